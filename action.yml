@@ -17,7 +17,7 @@ inputs:
   then:
     description: 'For `hookrace check`: Manifests to apply in a later step, once the webhook servers installed before them are ready and their webhooks answer. Several steps are applied in the order given. Default: no later steps. Write one value per line.'
   from:
-    description: 'For `hookrace check`: The earlier version of your install, which the upgrade situation installs first and upgrades from: manifests, a chart, a chart''s URL, or git:REF for the same paths at a git tag, branch or commit. Default: upgrade from the current version to itself. Write one value per line.'
+    description: 'For `hookrace check`: The earlier version of your install, which the upgrade situation installs first and upgrades from: manifests, a chart, a chart''s URL, git:REF for the same paths at a git tag, branch or commit, or git:latest for the newest release tag before this commit. Default: upgrade from the current version to itself. Write one value per line.'
   image:
     description: 'A container image of your install to run for real: the name of an image in your container engine, or an archive from `docker save`. Default: unless --pull is given, each container is replaced by a stand-in, a small program that imitates a webhook server. Write one value per line.'
   registered:
@@ -38,6 +38,12 @@ inputs:
     description: 'The path of the helm executable to use. Default: the Helm version that hookrace pins.'
   pull:
     description: 'Pull every container image of your install from its registry, and run the real images. Default: off, so each container without --image is replaced by a stand-in, a small program that imitates a webhook server. `true` or `false`.'
+  skip-release:
+    description: 'Leave out the releases whose name matches, such as ''monitoring-*'', and the releases that they declare. Their sources are not fetched, and the report lists them as not tested. Default: none. Write one value per line.'
+  offline:
+    description: 'Fetch no chart or repository, and use only the cache and the [sources] table of the settings file. Default: off, so remote charts and repositories are fetched with your own logins. `true` or `false`.'
+  dry-run:
+    description: 'For `hookrace check`: Start no cluster. Show what a check would install, assume and run, and the findings that can be read from the manifests. Default: off. `true` or `false`.'
   only:
     description: 'For `hookrace check`: The situations to run, separated by commas. A situation is one routine cluster event, such as a rollout or a node drain. Default: all situations. Write one value per line.'
   platform:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hookrace.analysis.coverage import reasons_by_untried_test, remarks
 from hookrace.checks.acceptance import accepted_keys, unmatched_keys
+from hookrace.checks.dry_run import describe_plan
 from hookrace.checks.findings import assemble_finding
 from hookrace.checks.fixing.fix_records import Fixes
 from hookrace.checks.framework.problems import workload_title
@@ -36,7 +37,7 @@ def assemble_result(configs: Sequence[Config], profiles: Sequence[ProfileRun], f
     assert check is not None
     check.diff, check.diff_folder, check.kustomize_patch = fixes.diff, fixes.diff_folder, fixes.kustomize_patch
     check.accepted_keys = accepted_keys([profile.check.config for profile in profiles])
-    check.unmatched = unmatched_keys(check.accepted_keys, result)
+    check.unmatched = [] if check.dry_run else unmatched_keys(check.accepted_keys, result)
     return result
 
 
@@ -81,7 +82,8 @@ def _what_was_checked(profile: ProfileRun) -> Check:
         return Check(inputs=list(install.paths))
     if profile.results.found_no_webhook:
         return Check(inputs=list(install.paths), substitutions=subject.substitutions, notes=list(install.notes))
-    name = profile.check.config.profile_name
+    name, is_dry_run = profile.check.config.profile_name, profile.check.config.dry_run
+    coverage = profile.judged_install.webhook_coverage
     return Check(
         inputs=list(install.paths),
         situations=list(SITUATIONS),
@@ -93,7 +95,9 @@ def _what_was_checked(profile: ProfileRun) -> Check:
             if not server.runs_real_image and not server.replaces_external_server
         ],
         substitutions=_substitutions(subject),
-        webhooks=[webhook.model_copy(update={"profile": name}) for webhook in profile.judged_install.webhook_coverage],
+        webhooks=[] if is_dry_run else [webhook.model_copy(update={"profile": name}) for webhook in coverage],
+        dry_run=describe_plan(install) if is_dry_run else None,
+        left_out={release.name: release.reason for release in install.inputs.left_out},
         notes=[*install.notes, *upgrade_samples(install).notes, *remarks(outcomes)],
         not_tried=reasons_by_untried_test(outcomes),
     )
@@ -111,13 +115,13 @@ def _substitutions(subject: Subject) -> list[str]:
     simulated = dict.fromkeys(tool.display_name for tool in tools if tool.is_simulated_controller)
     return [
         *substitutions,
-        *(f"{name} did not run. A stand-in that imitates {name} applied the install." for name in simulated),
+        *(f"{name} does not run. A stand-in that imitates {name} applies the install." for name in simulated),
     ]
 
 
 def _spans(profiles: Sequence[ProfileRun], loading: Span) -> list[Span]:
     """Return the timed steps of this check, without the older spans of a session that the caller supplied."""
-    sessions = dict.fromkeys(profile.session for profile in profiles)
+    sessions = dict.fromkeys(profile.session for profile in profiles if not profile.check.config.dry_run)
     spans = [loading, *(span for session in sessions for span in session.pool.spans)]
     return [
         span.model_copy(update={"start": round(span.start - loading.start, 1), "seconds": round(span.seconds, 1)})

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from hookrace.checks.dry_run import planned_outcomes
 from hookrace.checks.loaded_check import LoadedCheck
 from hookrace.checks.shards import variants_of_shard
 from hookrace.checks.situation_variants import plan_variants, replay_command
@@ -29,6 +30,8 @@ class SituationResults:
 
 def run_situations(check: LoadedCheck, session: Session) -> SituationResults:
     """Discover the webhooks that the install registers at run time, and run the selected situations."""
+    if check.config.dry_run:
+        return SituationResults(check.subject, planned_outcomes(check, session.settings))
     subject, discovery = session.discover_webhooks(check.subject)
     if discovery and _has_nothing_to_test(subject, discovery):
         _, shard = variants_of_shard([], check.selection.shard)

@@ -11,7 +11,7 @@ import typer
 from hookrace.cli import check_commands, machine_commands, scenario_commands, snapshot_command
 from hookrace.core import progress
 from hookrace.core.errors import HookraceError, describe_internal_error
-from hookrace.installers.helm import inline_values
+from hookrace.installers import temporary_files
 from hookrace.machine import scratch
 from hookrace.report.text import printable
 from hookrace.runner.signals import stopped_by_signals
@@ -72,7 +72,7 @@ def main() -> None:
             _print_to_stderr(f"hookrace: internal error: {describe_internal_error(error)}")
             status = HookraceError.exit_status
     with suppress(OSError):
-        inline_values.remove_files()  # needed because os._exit below skips the atexit handlers
+        temporary_files.remove_files()  # needed because os._exit below skips the atexit handlers
     with suppress(OSError):
         sys.stdout.flush()
     # A normal exit would wait for threads that may be stuck in a download or in a call to a dead cluster.

@@ -10,6 +10,7 @@ from hookrace.core.result import (
     SEVERITIES,
     VERDICTS,
     Check,
+    DryRun,
     Environment,
     InstallReport,
     Result,
@@ -180,11 +181,24 @@ def _merge_checks(checks: Sequence[Check]) -> Check | None:
         webhooks=_merge_webhook_coverage(checks),
         notes=_unique(note for check in checks for note in check.notes),
         not_tried={target: reason for check in checks for target, reason in check.not_tried.items()},
+        left_out={name: reason for check in checks for name, reason in check.left_out.items()},
+        dry_run=_merge_dry_runs([check.dry_run for check in checks]),
         accepted_keys=_unique(key for check in checks for key in check.accepted_keys),
         unmatched=_unique(key for check in checks for key in check.unmatched),
         diff="".join(_unique(check.diff for check in checks)),
         diff_folder=next((check.diff_folder for check in checks if check.diff), ""),
         kustomize_patch="".join(_unique(check.kustomize_patch for check in checks)),
+    )
+
+
+def _merge_dry_runs(dry_runs: Sequence[DryRun | None]) -> DryRun | None:
+    """The merged check is a dry run only if every part is."""
+    parts = [dry_run for dry_run in dry_runs if dry_run]
+    if len(parts) < len(dry_runs):
+        return None
+    return DryRun(
+        releases=_unique(line for part in parts for line in part.releases),
+        webhooks=_unique(line for part in parts for line in part.webhooks),
     )
 
 

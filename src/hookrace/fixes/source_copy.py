@@ -40,6 +40,8 @@ class SourceCopy:
             return tuple(str(self.path_in_copy(Path(path))) if is_local_path(path, release) else path for path in paths)
 
         helm = replace(release.helm, values_files=in_copy(release.helm.values_files))
+        if helm.replaced_defaults:
+            helm = replace(helm, replaced_defaults=in_copy(helm.replaced_defaults))
         return replace(release, paths=in_copy(release.paths), later_parts=in_copy(release.later_parts), helm=helm)
 
     def path_in_copy(self, path: Path) -> Path:

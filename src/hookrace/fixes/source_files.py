@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hookrace.installers import render_commands
+from hookrace.installers.helm.dependencies import local_dependency_folders
 from hookrace.installers.kustomize.origins import Kustomization
 from hookrace.installers.reading.sources import members_of
 from hookrace.installers.release_spec import ReleaseSpec
@@ -15,7 +16,7 @@ from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX
 
 def source_files_of(release: ReleaseSpec) -> Iterator[Path]:
     """Yield the release's values files, manifests, chart files and kustomization files, including symbolic links."""
-    yield from map(Path, release.helm.values_files)
+    yield from map(Path, (*release.helm.values_files, *(release.helm.replaced_defaults or ())))
     for path in (*release.paths, *release.later_parts):
         if not is_local_path(path, release):
             continue
@@ -24,10 +25,11 @@ def source_files_of(release: ReleaseSpec) -> Iterator[Path]:
             if member != top and member.is_symlink():
                 yield member
             if render_commands.is_chart(member) or member.is_file():
-                yield from files_below(member)
+                for folder in (member, *local_dependency_folders(member)):
+                    yield from files_below(folder)
             else:
                 yield from Kustomization(member).files
-        if release.build.kustomization_edits:
+        if release.build.builder:
             yield from Kustomization(top, members).files
 
 

@@ -121,5 +121,5 @@ class SourceUnit:
         release = replace(self.release_in_copy, helm=helm)
         documents = []
         for source in read_sources(str(self.path_to_render), release, None, InputAllowance()):
-            documents += split_documents(release.build.substituted(source.text()))
+            documents += split_documents(source.text())
         return documents

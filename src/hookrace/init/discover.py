@@ -1,75 +1,110 @@
-"""Finds a repository's charts and kustomizations that have webhooks."""
+"""Finds what a repository ships with webhooks: charts, kustomizations, or else a file with the whole install."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.installers import render_commands
+from hookrace.installers.helm.dependencies import local_dependency_folders, missing_dependencies
 from hookrace.installers.kustomize.origins import Kustomization
-from hookrace.installers.reading.reader import read_any_manifests
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES
 
 # Files are searched as text, because a chart's templates are not YAML.
 _WEBHOOK = re.compile(rb"""^[ \t"-]*(kind\b.*WebhookConfiguration|strategy: *["']?Webhook)""", re.MULTILINE)
+_WORKLOAD = re.compile(rb"""\bkind["']?: *["']?(Deployment|StatefulSet|DaemonSet)\b""")
 _KUSTOMIZE_COMPONENT = re.compile(rb"^kind: *Component\b", re.MULTILINE)
 _OLM_BUNDLE = re.compile(rb"^kind: *ClusterServiceVersion\b", re.MULTILINE)
-_SKIPPED_FOLDERS = ("node_modules", "vendor", "testdata")
+_OTHER_PEOPLES_FOLDERS = ("node_modules", "vendor", "third_party")
+# A folder with one of these words in its name is for the project's own developers, and not for its users.
+_NOT_SHIPPED = re.compile(
+    r"(?<![a-z0-9])(tests?|testing|testdata|e2e|integration|fixtures?|hack|examples?|samples?|demos?|docs?|debug|tilt)(?![a-z0-9])"
+)
+# kubebuilder and the Operator SDK put the whole install into a kustomization of this name.
+_USUAL_KUSTOMIZATION = "default"
 
 
-@dataclass(frozen=True)
-class DiscoveredInstall:
-    """A chart or a kustomization that `hookrace check` could be run on."""
-
-    path: Path
-    problem: str = ""  # why the install cannot be checked without more settings, or "" if it can
-
-
-def discover_installs(root: Path) -> list[DiscoveredInstall]:
-    """Return the installs below `root`, without subcharts and without bases that another kustomization builds on."""
-    folders = sorted(_chart_and_kustomization_folders(root))
-    charts = [folder for folder in folders if render_commands.is_chart(folder) and _chart_may_have_webhook(folder)]
+def discover_installs(root: Path) -> list[Path]:
+    """Return the paths below `root` that may install a webhook, without subcharts and without other installs' bases."""
+    shipped = sorted(_shipped_paths(root))
+    folders = [path for path in shipped if path.is_dir()]
+    charts = _top_level_charts([folder for folder in folders if render_commands.is_chart(folder)])
     kustomizations = _top_level_kustomizations([folder for folder in folders if not render_commands.is_chart(folder)])
-    return [_try_to_read(folder) for folder in sorted([*charts, *kustomizations])]
+    if charts or kustomizations:
+        return sorted([*charts, *kustomizations])
+    # Where there are several such files, they are usually generated from one source, or are successive releases.
+    whole_installs = [
+        path for path in shipped if _any_file_matches(_WEBHOOK, [path]) and _any_file_matches(_WORKLOAD, [path])
+    ]
+    return [max(whole_installs, key=lambda file: (-len(file.parts), file))] if whole_installs else []
 
 
-def _chart_and_kustomization_folders(root: Path) -> Iterator[Path]:
-    for folder, subfolders, _ in own_output.walk(root):
-        skipped = (*_SKIPPED_FOLDERS, "charts", "templates") if render_commands.is_chart(folder) else _SKIPPED_FOLDERS
-        subfolders[:] = [name for name in subfolders if name not in skipped and not _is_virtualenv(folder / name)]
+def has_webhook_in_its_own_files(chart: Path) -> bool:
+    """Return True if the chart's files, or those of a local dependency, define a webhook under some values."""
+    return _any_file_matches(_WEBHOOK, _files_of(chart))
+
+
+def _shipped_paths(root: Path) -> Iterator[Path]:
+    """Yield the folders of charts and of kustomizations, and the YAML files outside such folders."""
+    for folder, subfolders, names in own_output.walk(root):
+        is_chart = render_commands.is_chart(folder)
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if _is_shipped(folder / name) and not (is_chart and name in ("charts", "templates"))
+        ]
         if render_commands.needs_rendering(folder):
             yield folder
+        else:
+            yield from (folder / name for name in names if name.endswith((".yaml", ".yml")))
 
 
-def _is_virtualenv(folder: Path) -> bool:
-    return (folder / "pyvenv.cfg").exists()
+def _is_shipped(folder: Path) -> bool:
+    if folder.name in _OTHER_PEOPLES_FOLDERS or (folder / "pyvenv.cfg").exists():
+        return False
+    # A chart's folder has the product's name, which may contain any word.
+    return render_commands.is_chart(folder) or not _NOT_SHIPPED.search(folder.name.lower())
 
 
-def _chart_may_have_webhook(chart: Path) -> bool:
-    files = []
-    for subfolder in ("templates", "crds", "charts"):
-        for folder, _, names in own_output.walk(chart / subfolder):
-            files += [folder / name for name in names]
-    if _any_file_matches(_WEBHOOK, files):
-        return True
-    # A subchart in an archive cannot be searched as text, so the chart is rendered instead.
-    has_packed_subchart = any(map(render_commands.needs_rendering, files))
-    return has_packed_subchart and not _try_to_read(chart).problem
+def _top_level_charts(charts: list[Path]) -> list[Path]:
+    candidates = [chart for chart in charts if has_webhook_in_its_own_files(chart) or _has_unsearchable_subchart(chart)]
+    subcharts = {folder.resolve() for chart in candidates for folder in local_dependency_folders(chart)}
+    return [chart for chart in candidates if chart.resolve() not in subcharts]
+
+
+def _has_unsearchable_subchart(chart: Path) -> bool:
+    """Return True if the chart has a packed or a remote subchart, so that only rendering it can show its webhooks."""
+    has_remote_subchart = any(not dependency.local_folder(chart) for dependency in missing_dependencies(chart))
+    return has_remote_subchart or any(map(render_commands.needs_rendering, _files_of(chart)))
+
+
+def _files_of(chart: Path) -> list[Path]:
+    tops = [
+        folder / name
+        for folder in (chart, *local_dependency_folders(chart))
+        for name in ("templates", "crds", "charts")
+    ]
+    return [folder / name for top in tops for folder, _, names in own_output.walk(top) for name in names]
 
 
 def _top_level_kustomizations(folders: list[Path]) -> list[Path]:
-    """Return the kustomizations that install a webhook, except for the bases of other such kustomizations."""
-    installs, bases = [], set()
+    """Return the kustomizations that install a webhook, except for the bases and the parts of other such installs."""
+    files_by_folder = {}
     for folder in folders:
-        files = Kustomization(folder).files
-        if not _is_installable(files):
-            continue
-        installs.append(folder)
-        kustomization_files = [file for file in files if file == render_commands.defining_file(file.parent)]
+        with suppress(InputError):  # A file is over a limit.
+            files_by_folder[folder] = Kustomization(folder).files
+    installs = [folder for folder, files in files_by_folder.items() if _is_installable(files)]
+    # A folder such as config/webhook has the webhooks without their server. That is an install only if nothing else is.
+    installs = [folder for folder in installs if _any_file_matches(_WORKLOAD, files_by_folder[folder])] or installs
+    bases = set()
+    for folder in installs:
+        kustomization_files = [
+            file for file in files_by_folder[folder] if file == render_commands.defining_file(file.parent)
+        ]
         bases |= {file.resolve().parent for file in kustomization_files} - {folder.resolve()}
-    return [folder for folder in installs if folder.resolve() not in bases]
+    return [folder for folder in installs if folder.resolve() not in bases or folder.name == _USUAL_KUSTOMIZATION]
 
 
 def _is_installable(files: list[Path]) -> bool:
@@ -84,18 +119,3 @@ def _is_installable(files: list[Path]) -> bool:
 def _any_file_matches(pattern: re.Pattern[bytes], files: list[Path]) -> bool:
     readable_files = (file for file in files if file.is_file() and file.stat().st_size < MAX_BYTES)
     return any(pattern.search(file.read_bytes()) for file in readable_files)
-
-
-def _try_to_read(path: Path) -> DiscoveredInstall:
-    try:
-        manifest = read_any_manifests([str(path)])
-    except InputError:
-        return DiscoveredInstall(
-            path,
-            "This install cannot be read with the default settings. Run `hookrace check` on its path to see the error.",
-        )
-    if not manifest.every_webhook:
-        return DiscoveredInstall(
-            path, "This install has no webhook with the default settings. Set the values that enable a webhook."
-        )
-    return DiscoveredInstall(path)

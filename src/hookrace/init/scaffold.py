@@ -1,17 +1,19 @@
 """Writes the settings file and the GitHub workflow. An existing file is never changed."""
 
+import itertools
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 from hookrace.core.config import SettingsFile
 from hookrace.core.errors import InputError
 from hookrace.fixes.source_files import repository_root
-from hookrace.init.discover import DiscoveredInstall, discover_installs
+from hookrace.init.discover import discover_installs
+from hookrace.init.trial import PLACEHOLDER_VALUE, TriedInstall, try_installs
+from hookrace.init.workflow import published_action, workflow_text
+from hookrace.install.git_history.checkout import LATEST_RELEASE
 
 _WORKFLOW_PATH = Path(".github/workflows/hookrace.yml")
 _SETTINGS_HEADER = "# Settings for `hookrace check`. Each has the name of its flag: see `hookrace check --help`.\n"
@@ -19,40 +21,21 @@ _EXAMPLE_SETTINGS = """
 # Fail on warnings too, once the existing warnings are fixed or accepted with `hookrace accept`.
 # fail-on = "warning"
 
-# The earlier version to upgrade from. By default, the current version is upgraded to itself.
-# from = "git:v1.0.0"
-
 # The namespace that your users install into.
 # namespace = "default"
 
 # Pull and run your real images instead of placeholder containers. This is slower, but finds more problems.
 # pull = true
 """
+_EARLIER_RELEASE = f"""\
+# The earlier version to upgrade from: the newest release tag. Without it, a version is upgraded to itself.
+from = "{LATEST_RELEASE}"
+"""
 _EXAMPLE_PROFILES = """
 # If you define profiles, each profile is checked. A profile's settings override the settings above.
 # [profile.default]
 # [profile.ha]
 # helm-set = ["replicas=3"]
-"""
-_WORKFLOW_TEMPLATE = """\
-name: hookrace
-on:
-  pull_request:
-  workflow_dispatch:
-permissions:
-  contents: read
-jobs:
-  check:
-    runs-on: ubuntu-latest
-    timeout-minutes: 60
-    steps:
-      - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0 # the full history, which the setting from = "git:..." needs
-      # Replace OWNER with the account that hosts hookrace.
-      - uses: OWNER/hookrace@v{version}
-        with:
-          config: {config}
 """
 
 
@@ -62,14 +45,16 @@ def scaffold_project() -> Iterator[str]:
     if os.path.lexists(settings_path):
         yield f"{settings_path} already exists, and was not changed."
     else:
-        installs = discover_installs(Path())
+        installs = try_installs(discover_installs(Path()))
         if not installs:
             raise InputError(
-                "no chart or kustomization with a webhook was found in this folder, so nothing was written. "
-                "For plain files, run `hookrace check PATH`."
+                "no chart, kustomization or whole install with a webhook was found in this folder, so nothing was "
+                "written. Tests and examples do not count. For other files, run `hookrace check PATH`."
             )
         for install in installs:
             yield f"Found {install.path}. {install.problem}".strip()
+            for name in install.required_values:
+                yield f"{install.path} requires the value {name}. In {settings_path}, replace its {PLACEHOLDER_VALUE}."
         _create_file(settings_path, _settings_text(installs))
         yield f"Wrote {settings_path}."
 
@@ -77,14 +62,14 @@ def scaffold_project() -> Iterator[str]:
     if os.path.lexists(workflow_path):
         yield f"{workflow_path} already exists, and was not changed."
     else:
-        config = _quote((Path.cwd() / settings_path).relative_to(root))
-        _create_file(workflow_path, _WORKFLOW_TEMPLATE.format(version=version("hookrace"), config=config))
+        _create_file(workflow_path, workflow_text(root, (Path.cwd() / settings_path).relative_to(root)))
         yield f"Wrote {workflow_path}."
-        yield "In the workflow, replace OWNER with the account that hosts hookrace."
+        if not published_action():
+            yield "The workflow installs hookrace with pip, so its runner's package index must have this version."
     yield "Next, run: hookrace check"
 
 
-def _settings_text(installs: Sequence[DiscoveredInstall]) -> str:
+def _settings_text(installs: Sequence[TriedInstall]) -> str:
     """Return the text of the settings file.
 
     A single install goes at the top level, and several get one profile each.
@@ -105,28 +90,34 @@ def _settings_text(installs: Sequence[DiscoveredInstall]) -> str:
     return text
 
 
-def _profile_names(installs: Sequence[DiscoveredInstall]) -> list[str]:
+def _profile_names(installs: Sequence[TriedInstall]) -> list[str]:
     """Name each profile after the path of its install. Duplicate names get a numeric suffix."""
-    names, uses = [], Counter[str]()
+    names: list[str] = []
     for install in installs:
-        name = "-".join(re.findall(r"[A-Za-z0-9]+", install.path.as_posix())) or "top"
-        uses[name] += 1
-        names.append(name if uses[name] == 1 else f"{name}-{uses[name]}")
+        stem = "-".join(re.findall(r"[A-Za-z0-9]+", install.path.as_posix())) or "top"
+        candidates = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        names.append(next(name for name in candidates if name not in names))
     return names
 
 
-def _manifests_setting(install: DiscoveredInstall) -> str:
-    line = f"manifests = [{_quote(install.path)}]\n"
-    return f'{line}# {install.problem}\n# values = ["values-for-ci.yaml"]\n' if install.problem else line
+def _manifests_setting(install: TriedInstall) -> str:
+    text = f"manifests = {_as_toml([install.path.as_posix()])}\n"
+    if install.required_values:
+        text += (
+            f"# The chart requires these values. Replace each placeholder.\nhelm-set = {_as_toml(install.helm_set)}\n"
+        )
+    if install.problem:
+        text += f'# {" ".join(install.problem.split())}\n# values = ["values-for-ci.yaml"]\n'
+    return text + (_EARLIER_RELEASE if install.has_earlier_release else _comment_out(_EARLIER_RELEASE))
 
 
 def _comment_out(toml: str) -> str:
     return re.sub(r"^(?=[^#\n])", "# ", toml, flags=re.MULTILINE)
 
 
-def _quote(path: Path) -> str:
-    """Return the path as a JSON string, which is also a valid string in TOML and in YAML."""
-    return json.dumps(path.as_posix(), ensure_ascii=False)
+def _as_toml(texts: Sequence[str]) -> str:
+    """JSON's strings and lists are valid TOML."""
+    return json.dumps(texts, ensure_ascii=False)
 
 
 def _create_file(path: Path, text: str) -> None:

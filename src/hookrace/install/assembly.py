@@ -54,7 +54,8 @@ def build_input_manifest(inputs: InstallInputs) -> Manifest:
     if inputs.patches:
         manifest = patched_manifest(manifest, inputs.patches)
     probe_objects = [document.obj for document in inputs.probe_files.documents]
-    return replace(manifest, samples=[*probe_objects, *manifest.samples])
+    defined_elsewhere = frozenset().union(*(release.defined_objects for release in inputs.left_out))
+    return replace(manifest, samples=[*probe_objects, *manifest.samples], defined_elsewhere=defined_elsewhere)
 
 
 def _notes(inputs: InstallInputs, manifest: Manifest, plan: Plan) -> list[str]:

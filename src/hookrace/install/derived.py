@@ -9,11 +9,12 @@ from pathlib import Path
 
 from hookrace.core.kube import Object
 from hookrace.install.assembly import assemble_install
-from hookrace.install.inputs import InstallInputs, RenderedRelease
+from hookrace.install.inputs import InstallInputs
 from hookrace.install.loading import with_resolved_images
 from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.plan import Overrides, plan_for
 from hookrace.install.release_reading import render_release
+from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.strategic_merge import patch_for_webhook, patched_manifest
 

@@ -40,6 +40,7 @@ def _contents_of(install: Install) -> Iterator[object]:
             len(release.images),
             repr(release.sync_policy),
             release.waits_for_earlier_releases,
+            *map(repr, release.prerequisites or ()),
         )
         yield (
             release.helm.set_arguments,

@@ -2,23 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from hookrace.core.config import Config
 from hookrace.core.kube import Object
 from hookrace.install.real_images import RealImages
 from hookrace.install.temporary_folders import TemporaryFolders
+from hookrace.installers.gitops.left_out import LeftOutRelease
+from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import Manifest
 
 NO_MANIFEST = Manifest([], [])
-
-
-class RenderedRelease(NamedTuple):
-    """One release, and the objects that its files, kustomization or chart yield."""
-
-    spec: ReleaseSpec
-    manifest: Manifest
 
 
 @dataclass(frozen=True)
@@ -28,6 +22,7 @@ class InstallInputs:
     config: Config = field(default_factory=Config)
     paths: Sequence[str] = ()  # as the user gave them
     releases: Sequence[RenderedRelease] = (RenderedRelease(ReleaseSpec(), NO_MANIFEST),)
+    left_out: Sequence[LeftOutRelease] = ()
     probe_files: Manifest = NO_MANIFEST  # the objects of --probe
     test_app_files: Manifest = NO_MANIFEST  # the objects of --workload
     images: RealImages = field(default_factory=RealImages)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import ObjectRef, describe, labels_of
-from hookrace.install.inputs import RenderedRelease
+from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.manifests.manifest import Document, Manifest, Webhook
 
 

@@ -14,6 +14,7 @@ from hookrace.install.probes import PLAIN_NAMESPACE
 from hookrace.install.real_images import find_given_images, images_for, images_for_earlier_version
 from hookrace.install.release_reading import ReadReleases, read_releases
 from hookrace.install.release_specs import release_specs
+from hookrace.installers.gitops.left_out import describe_left_out
 from hookrace.installers.reading.reader import read_any_manifests
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.reading.text_input import read_stdin
@@ -26,11 +27,12 @@ def load_install(config: Config) -> Install:
         "-" in (*spec.paths, *spec.later_parts, *spec.earlier_paths, spec.registered_dump_path) for spec in specs
     )
     stdin = read_stdin() if uses_stdin else b""
-    releases = read_releases(specs, stdin)
+    releases = read_releases(specs, stdin, config.skip_release)
     inputs = InstallInputs(
         config=config,
         paths=[path for spec in specs for path in spec.paths],
         releases=releases.current,
+        left_out=releases.left_out,
         notes=releases.notes,
         stdin=stdin,
         temporary_folders=releases.temporary_folders,
@@ -41,9 +43,8 @@ def load_install(config: Config) -> Install:
         probe_files=read_any_manifests(config.probe, config.namespace),
         test_app_files=_read_workload(config.workload),
         images=find_given_images(
-            config.image,
+            config,
             [release.spec for release in releases.current],
-            pull=config.pull,
             includes_earlier_version=any(spec.earlier_paths for spec in specs),
         ),
     )
@@ -80,7 +81,9 @@ def _require_something_to_test(inputs: InstallInputs, *, is_upgraded: bool) -> N
     has_real_images = config.pull or config.image or any(spec.images for spec in specs)
     if (has_real_images and manifest.documents) or (is_upgraded and manifest.crds):
         return
-    require_a_webhook(manifest, [path for spec in specs for path in spec.paths] or inputs.paths)
+    left_out = describe_left_out(inputs.left_out)
+    paths = inputs.paths if left_out else [path for spec in specs for path in spec.paths] or inputs.paths
+    require_a_webhook(replace(manifest, notes=[*manifest.notes, *left_out]), paths)
 
 
 def _earlier_installs(current: InstallInputs, releases: ReadReleases) -> dict[str, Install]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from hookrace.core import progress
+from hookrace.core.config import Config
 from hookrace.install import image_pulls
 from hookrace.install.plan import images_in, match_images
 from hookrace.install.user_images import RealImage, find_image
 from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.machine.engine import normalize_image_ref
 from hookrace.manifests.manifest import Manifest
 
 
@@ -22,6 +25,7 @@ class RealImages:
     pulled_images: Mapping[str, RealImage] = field(default_factory=dict)  # by the name in the manifest
     node_names: Mapping[str, str] = field(default_factory=dict)  # image name in the manifest -> name on the node
     notes: Sequence[str] = ()
+    is_dry_run: bool = False  # True if only the images' names are needed, so nothing is pulled
 
     @property
     def to_load(self) -> list[RealImage]:
@@ -30,14 +34,17 @@ class RealImages:
         return [*self.given_images.values(), *(image for image in self.pulled_images.values() if image.name in in_use)]
 
 
-def find_given_images(
-    for_all_releases: Sequence[str], releases: Sequence[ReleaseSpec], *, pull: bool, includes_earlier_version: bool
-) -> RealImages:
+def find_given_images(config: Config, releases: Sequence[ReleaseSpec], *, includes_earlier_version: bool) -> RealImages:
     """Look up each --image value, either in the container engine or in the archive file that the value names."""
-    names = dict.fromkeys([*for_all_releases, *(name for release in releases for name in release.images)])
-    return RealImages(
-        pull, tuple(for_all_releases), includes_earlier_version, {name: find_image(name) for name in names}
-    )
+    names = dict.fromkeys([*config.image, *(name for release in releases for name in release.images)])
+    find = _image_by_its_name if config.dry_run else find_image
+    given = {name: find(name) for name in names}
+    return RealImages(config.pull, config.image, includes_earlier_version, given, is_dry_run=config.dry_run)
+
+
+def _image_by_its_name(given: str) -> RealImage:
+    """Do not ask the container engine, because a dry run may come before the image is built."""
+    return find_image(given) if Path(given).is_file() else RealImage(normalize_image_ref(given), None)
 
 
 def images_for(manifest: Manifest, releases: Sequence[ReleaseSpec], known: RealImages) -> RealImages:
@@ -76,6 +83,8 @@ def _pull_remaining_images(manifest: Manifest, images: RealImages) -> RealImages
         notes = [f"These workloads run with privileged access to the node: {'; '.join(privileged)}."]
         progress.say(notes[0])
     needed = {name: workload for name, workload in images_in(manifest).items() if name not in images.node_names}
+    if images.is_dry_run:
+        return replace(images, node_names={**images.node_names, **{name: name for name in needed}}, notes=notes)
     missing = {name: workload for name, workload in needed.items() if name not in images.pulled_images}
     pulled = {**images.pulled_images, **image_pulls.pull_images(missing)}
     node_names = {**images.node_names, **{name: pulled[name].name for name in needed}}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hookrace.core.config import Config, Release, as_string, as_strings
 from hookrace.core.errors import InputError
@@ -9,6 +10,8 @@ from hookrace.install.git_history.checkout import GIT_PREFIX
 from hookrace.install.saved_inputs import expand_helm_sets
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.installers.sources.resolver import SourceResolver
+from hookrace.installers.sources.unavailable import SourcesUnavailable
 from hookrace.installers.tools import parse_tool_name
 from hookrace.machine.node_image import resolve_kubernetes_version
 
@@ -27,7 +30,14 @@ def release_specs(config: Config) -> list[ReleaseSpec]:
         )
     kubernetes = resolve_kubernetes_version(config.kubernetes_version, config.kind_image)
     from_flags = ReleaseSpec(
-        helm=HelmOptions(config.values, expand_helm_sets(config.helm_set), config.release, config.helm_bin, kubernetes),
+        helm=HelmOptions(
+            values_files=config.values,
+            set_arguments=expand_helm_sets(config.helm_set),
+            release_name=config.release,
+            binary=config.helm_bin,
+            kubernetes_version=kubernetes,
+            sources=SourceResolver(config.sources, offline=config.offline),
+        ),
         paths=config.manifests,
         namespace=config.namespace,
         later_parts=config.then,
@@ -59,6 +69,8 @@ def require_distinct_names(names: Sequence[str]) -> None:
 
 def error_with_release_name(name: str, error: InputError) -> InputError:
     """Return the error prefixed with the name of the release that it concerns, if the release has a name."""
+    if isinstance(error, SourcesUnavailable):
+        return error.needed_by(name)
     return InputError(f"in the release {name}: {error}") if name else error
 
 
@@ -94,11 +106,10 @@ def _spec_from_release_table(release: Release, defaults: ReleaseSpec) -> Release
         registered_dump_path=as_string(release.registered),
         images=as_strings(release.images),
         tool=defaults.tool if release.tool is None else parse_tool_name(release.tool),
-        helm=HelmOptions(
+        helm=replace(
+            defaults.helm.without_values(),
             values_files=as_strings(release.values),
             set_arguments=expand_helm_sets(as_strings(release.helm_set)),
-            release_name=release.name,
-            binary=defaults.helm.binary,
-            kubernetes_version=defaults.helm.kubernetes_version,
+            release_name=release.release or release.name,
         ),
     )

@@ -54,6 +54,7 @@ def _release_table(release: ReleaseSpec) -> str:
     """Return a [[release]] table. Paths are made absolute, or they would be relative to the saved settings file."""
     settings = {
         "name": release.name,
+        "release": release.helm.release_name != release.name and release.helm.release_name,
         "namespace": release.namespace,
         "tool": release.tool,
         "chart-version": release.chart_version,

@@ -1,6 +1,6 @@
 """`Subject`: the public name of the install under test."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -56,11 +56,15 @@ class Subject:
         releases: Sequence[Release] = (),
         config: PathLike | None = None,
         chart_version: str | None = None,
+        skip_release: Sequence[str] = (),
+        offline: bool = False,
+        sources: Mapping[str, PathLike] | None = None,
     ) -> Self:
         """Read files, folders, a kustomization or a chart, as `hookrace check` does. The files are never modified.
 
         To test several releases together, pass `releases` instead of paths. `config` is the path of a settings file
-        that defines the same releases. The printed command for repeating a run refers to that file.
+        that defines the same releases. The printed command for repeating a run refers to that file. `sources`
+        maps the URLs of remote charts and repositories to local paths, as the `[sources]` table does.
         """
         return cls.from_config(
             Config.from_arguments(
@@ -82,6 +86,9 @@ class Subject:
                 releases=releases,
                 config=config,
                 chart_version=chart_version,
+                skip_release=skip_release,
+                offline=offline,
+                sources=sources,
             )
         )
 

@@ -1,20 +1,22 @@
 """Recognizes charts and kustomizations, and renders them without writing anything beside the user's files."""
 
+import os
 import re
 import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hookrace.core.errors import InputError
-from hookrace.installers.helm.dependencies import dependency_names
+from hookrace.installers.helm.complete_chart import complete_chart
+from hookrace.installers.helm.dependencies import dependencies_of
 from hookrace.installers.helm.quoted_values import default_values_of, values_in_files, without_template_literals
 from hookrace.installers.helm.rendering import HelmOptions
+from hookrace.installers.helm.required_values import MissingValue, required_value
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization, kustomization_file_in
-from hookrace.installers.kustomize.overlays import BuildOptions
 from hookrace.machine import helm_binary, scratch, shell
-from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES, TOOL_SECONDS
 from hookrace.privacy import PrivateValues
 
@@ -52,26 +54,35 @@ def defining_file(path: Path) -> Path | None:
     return next((file for file in candidates if file.is_file()), None)
 
 
-def render(path: Path, namespace: str, options: HelmOptions) -> bytes:
-    """Return the manifests of a chart or of a kustomization. Raise InputError if it cannot be rendered."""
-    if not is_chart(path):
-        return kustomize(path, path, BuildOptions())
+class RenderedChart(NamedTuple):
+    """The output of `helm template`, and the dependencies that Helm was given besides the chart's own."""
+
+    manifests: bytes
+    added_subcharts: Sequence[Path]
+
+
+def render_chart(path: Path, namespace: str, options: HelmOptions) -> RenderedChart:
+    """Return the manifests of a chart. Raise InputError if it cannot be rendered."""
     with scratch.folder() as folder:
-        command = options.template_command(own_output.without_output(path, folder), namespace)
+        chart = complete_chart(path, options, folder)
+        command = options.template_command(chart.path, namespace)
         advice = "Pass the values that the chart needs with --values or --helm-set."
-        return _run_helm(path, command, "helm template", advice, options)
+        return RenderedChart(
+            _run_helm(path, command, "helm template", advice, options, chart.path), chart.added_subcharts
+        )
 
 
 def default_values(chart: Path, options: HelmOptions) -> bytes:
     """Return the chart's own values.yaml. The chart may be an archive."""
     command = [str(helm_binary.find(options.binary)), "show", "values", str(chart.absolute())]
-    return _run_helm(chart, command, "helm show values", "", options)
+    return _run_helm(chart, command, "helm show values", "", options, chart)
 
 
 def kustomize(
-    path: Path, folder_to_build: Path, build: BuildOptions, *flags: str, members: Sequence[Path] = ()
+    kustomization: Kustomization, folder_to_build: Path, *flags: str, private: PrivateValues | None = None
 ) -> bytes:
-    """Return the output of kustomize. `folder_to_build` is the path itself, or a copy with the edits of `build`."""
+    """Return the output of kustomize. `folder_to_build` is the kustomization's own folder, or an edited copy of it."""
+    path = kustomization.folder
     program = next((command for command in _KUSTOMIZE_COMMANDS if shutil.which(command[0])), None)
     displayed_command = shlex.join([*(program or _KUSTOMIZE_COMMANDS[0]), str(path.absolute())])
     if program is None:
@@ -80,17 +91,38 @@ def kustomize(
             f"Install kustomize, or pass the output of `{displayed_command}`."
         )
     argument = str(folder_to_build.absolute())  # An absolute path cannot be mistaken for a flag or a URL.
+    advice = "Run kustomize yourself with any flags that it needs, and pipe its output to `hookrace check -`."
+    private = (private or PrivateValues()) | PrivateValues.of_data([], public=[argument])
+    return run_builder([*program, argument, *flags], displayed_command, kustomization, private, advice)
+
+
+def run_builder(
+    command: list[str],
+    displayed_command: str,
+    kustomization: Kustomization,
+    private: PrivateValues,
+    advice: str,
+    copied_to: Path | None = None,
+) -> bytes:
+    """Return the output of a program that builds a kustomization, or its linked copy in the folder `copied_to`.
+
+    An error shows no `private` value, and no value of the kustomization's files.
+    """
     try:
         with scratch.folder() as folder:
-            return _output_of([*program, argument, *flags], path, displayed_command, folder)
+            environment = os.environ | {"KUBECONFIG": os.devnull}
+            return _output_of(command, kustomization.folder, displayed_command, folder, environment)
     except _CommandFailed as failure:
-        private = values_in_files(Kustomization(path, members).files, are_manifests=True)
-        private = private | build.private_values | PrivateValues.of_data([], public=[argument])
-        advice = "Run kustomize yourself with any flags that it needs, and pipe its output to `hookrace check -`."
-        raise _render_error(path, displayed_command, private.hide(failure.stderr), advice) from None
+        private |= values_in_files(kustomization.files, are_manifests=True)
+        private |= PrivateValues.of_data([], public=[str(kustomization.folder.resolve())])
+        stderr = failure.stderr.replace(str(copied_to), "") if copied_to else failure.stderr
+        raise _render_error(kustomization.folder, displayed_command, private.hide(stderr), advice) from None
 
 
-def _run_helm(chart: Path, command: list[str], displayed_command: str, advice: str, options: HelmOptions) -> bytes:
+def _run_helm(
+    chart: Path, command: list[str], displayed_command: str, advice: str, options: HelmOptions, given_to_helm: Path
+) -> bytes:
+    """`given_to_helm` is the chart itself, or its copy with the missing dependencies."""
     try:
         with scratch.folder() as home:
             return _output_of(
@@ -98,14 +130,15 @@ def _run_helm(chart: Path, command: list[str], displayed_command: str, advice: s
             )
     except _CommandFailed as failure:
         if "missing in charts/ directory" in failure.stderr:
-            advice = (
-                f"Run `helm dependency build {shlex.quote(str(chart))}` first. "
-                "hookrace does not download chart dependencies."
-            )
+            advice = "Give that dependency a repository in Chart.yaml, or put the subchart into charts/."
         file_names = [str(path.absolute()) for path in (chart, *chart.glob("templates/**/*"))]
-        public = PrivateValues.of_data([], public=[*file_names, *dependency_names(chart)])
-        private = options.private_values | default_values_of(chart) | public
+        dependency_names = [dependency.name for dependency in dependencies_of(chart)]
+        public = PrivateValues.of_data([], public=[*file_names, *dependency_names])
+        private = options.private_values | default_values_of(chart) | default_values_of(given_to_helm) | public
         stderr = private.hide(without_template_literals(failure.stderr))
+        if name := required_value(chart, failure.stderr):
+            advice = f"The chart requires the value {name}. Set it with --values or --helm-set."
+            raise MissingValue(str(_render_error(chart, displayed_command, stderr, advice)), name) from None
         raise _render_error(chart, displayed_command, stderr, advice) from None
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from hookrace.core.errors import InputError
-from hookrace.core.kube import annotations_of, describe
+from hookrace.core.kube import Object, annotations_of, describe
 from hookrace.installers.argocd import tool as argocd
 from hookrace.installers.direct import tool as direct
 from hookrace.installers.flux import tool as flux
+from hookrace.installers.gitops.declarations import DeclarationReader
 from hookrace.installers.helm import tool as helm
 from hookrace.installers.kubectl import tool as kubectl
 from hookrace.installers.olm import tool as olm
@@ -24,6 +25,7 @@ TOOLS: tuple[ToolDefinition, ...] = (
     direct.DEFINITION,
 )
 TOOL_OPTIONS = {tool.option: tool for tool in TOOLS if tool.option}
+DECLARATION_READERS = {tool.option: tool.declaration_reader for tool in TOOLS if tool.declaration_reader}
 # Without --tool, Helm installs charts and kubectl applies everything else.
 _DEFAULT = replace(helm.DEFINITION, option="", requires_chart=False)
 
@@ -39,6 +41,11 @@ def parse_tool_name(text: str) -> str:
 def tool_for_option(option: str | None) -> ToolDefinition:
     """Return the tool that a parsed value of --tool selects. None selects the default."""
     return _DEFAULT if option is None else TOOL_OPTIONS[option]
+
+
+def reader_of(obj: Object) -> DeclarationReader | None:
+    """Return the reader of a custom resource that declares releases, or None for any other object."""
+    return next((reader for reader in DECLARATION_READERS.values() if reader.is_declaration(obj)), None)
 
 
 def tool_option_for_earlier_version(option: str | None) -> str | None:

@@ -17,6 +17,7 @@ from hookrace.machine import locks
 # The sections of the cache.
 TOOLS = "tools"  # Only public files belong here, because CI saves this folder where pull requests can read it.
 PULLED = "pulled"  # container images that were pulled for the user's install
+SOURCES = "sources"  # charts and repositories that were fetched for the user's install
 PARTIAL = "partial"  # entries that are being built
 _INVENTORY = ".inventory.json"  # In each entry, this file lists the checksums that reveal damage.
 

@@ -33,6 +33,7 @@ def environment(scratch: Path, kubeconfig: Path | None) -> dict[str, str]:
         "HELM_CACHE_HOME": str(scratch / "cache"),
         "HELM_CONFIG_HOME": str(scratch / "config"),
         "HELM_DATA_HOME": str(scratch / "data"),
+        "HELM_PLUGINS": str(Path(__file__).with_name("helm_plugins")),
         "KUBECONFIG": str(kubeconfig or os.devnull),
         "KUBECACHEDIR": str(scratch / "kube"),
         "KUBERC": "off",

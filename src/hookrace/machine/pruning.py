@@ -14,9 +14,10 @@ def prune_entries() -> Iterator[str]:
     current = _current_entry_names()
     outdated = [folder for folder in cache.root().glob(f"{cache.TOOLS}/*") if folder.name not in current]
     pulled = cache.root().glob(f"{cache.PULLED}/*")
+    fetched = cache.root().glob(f"{cache.SOURCES}/*")
     unfinished = cache.root().glob(f"{cache.PARTIAL}/*")
     shutil.rmtree(cache.saved_inputs_folder(), ignore_errors=True)
-    for folder in sorted([*outdated, *pulled, *unfinished]):
+    for folder in sorted([*outdated, *pulled, *fetched, *unfinished]):
         lock = locks.try_lock(cache.build_lock(folder.name))
         if lock is None:  # A run is building this entry.
             continue

@@ -242,6 +242,10 @@ class Manifest:
     samples: Sequence[Object] = ()  # sample custom resources, such as those from --probe. They are not installed
     # Each release's namespace, if the releases have names.
     release_namespaces: Mapping[str, str] = field(default_factory=dict)
+    # The custom resources that configure a GitOps controller. hookrace reads them, and does not install them.
+    controller_objects: Sequence[Document] = ()
+    # The objects of the releases that are left out. The cluster is assumed to have them.
+    defined_elsewhere: frozenset[ObjectRef] = frozenset()
 
     def copy(self) -> Self:
         """Return a manifest whose objects may be changed. Its webhooks refer to the copied configurations."""

@@ -17,7 +17,7 @@ def require_known_arguments(arguments: Mapping[str, Any]) -> None:
 
     The cluster and the output belong to the whole pytest run, and come from pytest's own options.
     """
-    known = {"releases"}
+    known = {"releases", "sources"}
     for field in option_fields():
         if field.flag_for(Command.CHECK) and field.topic not in (Topic.CLUSTER, Topic.OUTPUT):
             known |= {field.name, field.keyword}

@@ -63,7 +63,7 @@ def test_a_webhook_is_placed_in_its_template(chart):
         (
             "Chart.yaml",
             "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: cache, version: 1.0.0}]}",
-            "(?s)cache.*helm dependency",
+            "(?s)cache.*a repository",
         ),
     ],
 )

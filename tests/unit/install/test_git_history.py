@@ -169,7 +169,7 @@ def chart(folder, name, template, *dependencies):
 
 
 @pytest.mark.parametrize("packed", [False, True])
-def test_ignored_dependencies_are_todays_if_they_are_the_same_and_else_the_advice_can_be_followed(packed):
+def test_ignored_dependencies_are_todays_if_they_are_the_same_and_else_must_be_fetched(packed):
     needed = {"name": "server", "version": "1.0.0", "repository": "https://charts.invalid"}
     release(
         {
@@ -184,9 +184,8 @@ def test_ignored_dependencies_are_todays_if_they_are_the_same_and_else_the_advic
         shutil.rmtree("a/charts/server")
     write({"a/Chart.lock": text_of({"dependencies": [needed]})})
     assert earlier("a") == earlier("a/Chart.yaml") == WHOLE[1:]
-    write(chart("a", "a", HOOKS, needed | {"version": "^1"}))
-    advice = "add --detach ../earlier v1`, run `helm dependency build ../earlier/a`, and pass --from ../earlier/a"
-    with pytest.raises(InputError, match=advice):
+    write(chart("a", "a", HOOKS, needed | {"version": "1.0.1"}))
+    with pytest.raises(InputError, match=r"the chart server 1\.0\.0 from https://charts\.invalid"):
         earlier("a")
 
 

@@ -4,7 +4,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from unit.installers.conftest import write_files
 from unit.installers.declarations import GATE, SETTINGS_CHART, application, helm_release, settings
 from unit.samples import crd, empty_image, obj, text_of, workload
 
@@ -12,8 +11,6 @@ from hookrace import Release, Subject
 from hookrace.checks.loaded_check import load_check
 from hookrace.core.config import load_check_configs
 from hookrace.core.errors import InputError
-
-__all__ = ["write_files"]
 
 ROOT = Path(__file__).parents[3]
 TABLE = '[[release]]\nname = "gate"\nmanifests = "gate.yaml"\n'
@@ -130,7 +127,7 @@ def test_bad_settings_are_refused_before_any_cluster(write_files, settings_text,
 def test_declared_releases_get_their_controllers_and_a_source_of_declarations_alone_is_no_release(write_files):
     children = helm_release("app", "chart", "dependsOn: [{name: first}]") + helm_release("first", "chart")
     declarations = {"root.yaml": application("gate", "gate") + application("parent", "apps"), "apps/a.yaml": children}
-    write_files(SETTINGS_CHART | declarations | {"gate/a.yaml": GATE})
+    write_files(SETTINGS_CHART | declarations | {"gate/a.yaml": GATE.replace("- pods", "- configmaps")})
     assert batches_of(Subject.read("root.yaml")) == [
         ("gate", "argocd", 0),
         ("first", "flux-helm", 0),

@@ -16,16 +16,3 @@ def bench(rig, monkeypatch):
     monkeypatch.setattr(shell, "running", bench.start_process)
     monkeypatch.setattr(rig.connection, "kubectl", lambda: Path("kubectl"))
     return bench
-
-
-@pytest.fixture
-def write_files(tmp_path, monkeypatch):
-    """Return a function that writes texts by their paths, into a new working directory."""
-    monkeypatch.chdir(tmp_path)
-
-    def write(files):
-        for name, text in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(text)
-
-    return write

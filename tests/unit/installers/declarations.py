@@ -61,10 +61,18 @@ spec:
 """
 
 
+def discovery(path="apps.yaml", skipped=(), **options):
+    return discover_releases(ReleaseSpec((path,), **options), b"", skipped)
+
+
 def discovered(path="apps.yaml", **options):
     """Return the releases that the path stands for, by their names and in their order."""
-    releases, _ = discover_releases(ReleaseSpec((path,), **options), b"")
-    return {release.name: release for release in releases}
+    return {release.spec.name: release.spec for release in discovery(path, **options).releases}
+
+
+def left_out(path="apps.yaml", **options):
+    """Return why each release is left out, by its name."""
+    return {release.name: release.reason for release in discovery(path, **options).left_out}
 
 
 def objects_in(release):

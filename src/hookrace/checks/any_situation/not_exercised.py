@@ -16,6 +16,7 @@ from hookrace.checks.framework.problems import Affected, Problem, Symptom, workl
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, migration, phases
 from hookrace.core.migration import LegacyKey
+from hookrace.core.result import DRY_RUN_SKIP_REASON
 from hookrace.install.probes import GIVE_A_PROBE, Obstacle
 from hookrace.install.unstarted_servers import unstarted_servers
 from hookrace.manifests.manifest import Webhook
@@ -216,7 +217,9 @@ def no_webhook_can_match(evidence: Evidence) -> Iterator[Problem]:
 @RULE.detects(Reads.INPUT)
 def every_situation_skipped(evidence: Evidence) -> Iterator[Problem]:
     some_webhook_has_a_probe = len(_obstacles(evidence)) < len(evidence.webhooks)
-    if some_webhook_has_a_probe and not any(outcome.timeline for outcome in evidence.outcomes):
+    if some_webhook_has_a_probe and not any(
+        outcome.timeline or outcome.skipped == DRY_RUN_SKIP_REASON for outcome in evidence.outcomes
+    ):
         reasons = "; ".join(
             f"{outcome.params.get('situation')} was skipped, because {outcome.skipped}" for outcome in evidence.outcomes
         )

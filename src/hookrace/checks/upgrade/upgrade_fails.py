@@ -101,8 +101,13 @@ def _rejection(evidence: Evidence, failure: events.ReleaseFailed) -> Problem:
     is_rollback, error = failure.verb == "rollback", _known_error(failure)
     advice = _for_the_tool(evidence, _ADVICE_FOR_A_REJECTION[error], failure) if error else CORRECT_THE_ERROR
     if not error and failure.classified.conflict:
-        manager, field = failure.classified.conflict
-        advice = f"Leave {field} out of the manifest, because {manager} writes that field."
+        _, field = failure.classified.conflict
+        advice = f"Leave {field} and any other conflicting field out of the manifest, because a program writes them."
+        if failure.ref and failure.ref.kind == "Secret":  # A TLS Secret is invalid without its keys.
+            advice = (
+                "A program fills this Secret at run time, so the manifest must not set its data back. Let the program "
+                "create the Secret, or render its live data with `lookup` if it is in a chart."
+            )
     return Problem(
         Affected.from_event(failure, failure.subject or "the release"),
         f"{_ROLLBACK if is_rollback else 'The upgrade'} is rejected: {shorten(failure.error, 600)}",

@@ -60,7 +60,13 @@ def _append_entries(file: SettingsFile, entries: list[dict[str, str]]) -> None:
 
 
 def _replace_atomically(path: Path, content: bytes) -> None:
-    """Replace the file atomically, and preserve its owner and mode."""
+    """Replace the file atomically, and preserve its owner and mode.
+
+    A file with hard links would lose them in that way. Such a file is written in place.
+    """
+    if path.exists() and path.stat().st_nlink > 1:
+        _overwrite_in_place(path, content)
+        return
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         replacement = Path(folder, "settings")
         replacement.write_bytes(content)
@@ -71,3 +77,19 @@ def _replace_atomically(path: Path, content: bytes) -> None:
             os.chown(replacement, original.st_uid, original.st_gid)
             shutil.copymode(path, replacement)
         replacement.replace(path)
+
+
+def _overwrite_in_place(path: Path, content: bytes) -> None:
+    """Write the part that lengthens the file first, so that a full disk leaves the old content as it was."""
+    with path.open("r+b", buffering=0) as file:
+        old_length = file.seek(0, os.SEEK_END)
+        try:
+            remaining = content[old_length:]
+            while remaining:
+                remaining = remaining[file.write(remaining) :]
+        except OSError:
+            file.truncate(old_length)
+            raise
+        file.seek(0)
+        file.write(content[:old_length])
+        file.truncate(len(content))

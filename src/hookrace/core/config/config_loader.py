@@ -22,8 +22,8 @@ def load_check_configs(**flags: Any) -> list[Config]:
 
 def _require_one_report(configs: Sequence[Config]) -> None:
     """Raise InputError if the profiles cannot run together and share one report."""
-    for name in ("out", "shard"):
-        if len({getattr(config, name) for config in configs}) > 1:
+    for name in ("out", "shard", "dry-run"):
+        if len({getattr(config, name.replace("-", "_")) for config in configs}) > 1:
             raise InputError(
                 f"the profiles set different values for {name}, but they share one report. Pass --{name}, or select a "
                 "single profile with --profile."

@@ -91,12 +91,15 @@ class FileSettings:
                 "instead."
             )
         values = _override(file_values, flags)
+        if values.get("dry_run"):  # These options need a cluster. The settings file may have them for the real check.
+            values |= {"prove_fixes": False, "keep_cluster": False, "shard": None}
 
-        is_profile_of_non_default_file = profile_name and self.path != Path(DEFAULT_FILE)
+        # No flag can repeat a profile or the [sources] table.
+        needs_non_default_file = (profile_name or file_values.get("sources")) and self.path != Path(DEFAULT_FILE)
         if "releases" in flags:
             # These releases are in no settings file, so the command that reproduces the run needs a saved copy of them.
             values.pop("config", None)
-        elif "config" in flags or values.get("releases") or is_profile_of_non_default_file:
+        elif "config" in flags or values.get("releases") or needs_non_default_file:
             values["config"] = str(self.path)
         return Config(
             **values,
@@ -134,6 +137,8 @@ def _override(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, A
         values.pop("releases", None)
     if upper.get("releases"):
         values.pop("manifests", None)
+    if "sources" in upper:
+        return values | dict(upper) | {"sources": {**lower.get("sources", {}), **upper["sources"]}}
     return values | dict(upper)
 
 
@@ -146,6 +151,8 @@ def _parse_table(settings: Mapping[str, Any], path: Path) -> SettingsTable:
         values["releases"] = tuple(_parse_release(table, path.parent) for table in settings["release"])
     elif "release" in settings:
         values["releases"] = ()
+    if "sources" in settings:
+        values["sources"] = {url: str(path.parent / local) for url, local in settings["sources"].items()}
     if values.get("releases") and values.get("manifests"):
         raise InputError(
             f"{path} has both manifests and [[release]] tables. Move the manifests into a [[release]] table."

@@ -108,8 +108,9 @@ class Config:
                 _CHECK,
                 "PATH|git:REF",
                 "The earlier version of your install, which the upgrade situation installs first and upgrades from: "
-                "manifests, a chart, a chart's URL, or git:REF for the same paths at a git tag, branch or commit. "
-                "Default: upgrade from the current version to itself.",
+                "manifests, a chart, a chart's URL, git:REF for the same paths at a git tag, branch or commit, or "
+                "git:latest for the newest release tag before this commit. Default: upgrade from the current version "
+                "to itself.",
             ),
             paths=Paths.ALWAYS,
         ),
@@ -233,8 +234,47 @@ class Config:
             ),
         ),
     ] = False
+    skip_release: Annotated[
+        Strings,
+        Option(
+            Topic.INSTALL,
+            Flag(
+                _TESTS,
+                "GLOB",
+                "Leave out the releases whose name matches, such as 'monitoring-*', and the releases that they "
+                "declare. Their sources are not fetched, and the report lists them as not tested. Default: none.",
+            ),
+        ),
+    ] = ()
+    offline: Annotated[
+        bool,
+        Option(
+            Topic.INSTALL,
+            Flag(
+                _TESTS,
+                "",
+                "Fetch no chart or repository, and use only the cache and the [sources] table of the settings file. "
+                "Default: off, so remote charts and repositories are fetched with your own logins.",
+                negatable=True,
+            ),
+        ),
+    ] = False
 
     # How it is checked.
+
+    dry_run: Annotated[
+        bool,
+        Option(
+            Topic.CHECK,
+            Flag(
+                _CHECK,
+                "",
+                "Start no cluster. Show what a check would install, assume and run, and the findings that can be read "
+                "from the manifests. Default: off.",
+                negatable=True,
+            ),
+        ),
+    ] = False
 
     only: Annotated[
         Strings,
@@ -585,6 +625,7 @@ class Config:
     # These fields come from tables in the settings file, and have no flag.
 
     releases: tuple[Release, ...] = field(default=(), hash=False)  # empty if `manifests` are given
+    sources: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)  # a remote URL -> a local path
     accepted: tuple[AcceptedFinding, ...] = ()
     all_profiles: Strings = ()  # every profile of the file, whether it runs or not
     # The option values from the settings file and the profile, before flags overrode them.
@@ -643,12 +684,14 @@ def normalize_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     options_by_name = {}
     for option in option_fields():
         options_by_name[option.name] = options_by_name[option.keyword] = option
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in arguments.items():
         if value is None:
             continue
         if name == "releases":
             values[name] = tuple(value)
+        elif name == "sources":
+            values[name] = {url: as_string(path) for url, path in value.items()}
         elif name in options_by_name:
             option = options_by_name[name]
             values[option.name] = _normalize_value(option, value)

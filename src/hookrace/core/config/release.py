@@ -8,9 +8,10 @@ from hookrace.core.config.values import PathLike
 
 @dataclass(frozen=True)
 class Release:
-    """One chart or set of manifests, as given by a `[[release]]` table. For a chart, `name` is the Helm release name.
+    """One chart or set of manifests, as given by a `[[release]]` table.
 
-    Every other field is named after an option of `Config`, and sets that option for this release only.
+    Every field but `name` is named after an option of `Config`, and sets that option for this release only. A chart's
+    Helm release name is `release`, which defaults to `name`.
     """
 
     name: str
@@ -24,3 +25,4 @@ class Release:
     registered: PathLike | None = None
     then: Sequence[PathLike] = ()
     chart_version: str | None = None
+    release: str | None = None

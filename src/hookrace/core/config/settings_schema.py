@@ -46,6 +46,7 @@ def _settings_schema() -> type[BaseModel]:
         Discriminator(lambda value: "tables" if isinstance(value, list | dict) else "name"),
     ]
     fields["release"] = (name_or_tables, None)
+    fields["sources"] = (dict[str, str], {})
     fields["accepted"] = (list[AcceptedFinding], [])
     fields["profile"] = (dict[str, "Settings"], {})  # type: ignore[name-defined]  # noqa: F821
     return create_model("Settings", __config__=_STRICT, **fields)

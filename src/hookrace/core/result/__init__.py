@@ -5,7 +5,7 @@ Files written by older hookrace versions must still load, so only add fields, an
 
 from hookrace.core.events.stored import Event, Lane
 from hookrace.core.result.finding import Basis, Finding, Step, by_severity
-from hookrace.core.result.install_summary import Check, InstallReport, WebhookCoverage
+from hookrace.core.result.install_summary import DRY_RUN_SKIP_REASON, Check, DryRun, InstallReport, WebhookCoverage
 from hookrace.core.result.levels import SEVERITIES, VERDICTS, Severity, Verdict, reaches_threshold
 from hookrace.core.result.outcome import (
     AdmissionCounts,
@@ -33,6 +33,7 @@ from hookrace.core.result.run import SCHEMA_VERSION, Edge, Environment, Result, 
 
 __all__ = [
     "DIFF",
+    "DRY_RUN_SKIP_REASON",
     "KUSTOMIZE_PATCH",
     "OUTPUT_NAMES",
     "REPORTS",
@@ -45,6 +46,7 @@ __all__ = [
     "Basis",
     "Cause",
     "Check",
+    "DryRun",
     "Edge",
     "Environment",
     "Event",

@@ -2,6 +2,9 @@
 
 from pydantic import BaseModel, Field
 
+# What `Outcome.skipped` says of a situation that only --dry-run kept from running.
+DRY_RUN_SKIP_REASON = "this is a dry run"
+
 
 class WebhookCoverage(BaseModel):
     """Whether a check got the API server to call one webhook."""
@@ -16,6 +19,13 @@ class WebhookCoverage(BaseModel):
     @property
     def title(self) -> str:
         return f"{self.name} ({self.configuration}{self.profile and f', in the profile {self.profile}'})"
+
+
+class DryRun(BaseModel):
+    """What a check would install. Each entry is a line of text."""
+
+    releases: list[str] = []
+    webhooks: list[str] = []
 
 
 class Check(BaseModel):
@@ -41,6 +51,10 @@ class Check(BaseModel):
         default={},
         description="The kinds and fields for which hookrace could not generate a test object, each with the reason.",
     )
+    left_out: dict[str, str] = Field(
+        default={}, description="The releases that were not installed, by their names, each with the reason."
+    )
+    dry_run: DryRun | None = Field(default=None, description="Set if --dry-run was given, so no cluster was started.")
     accepted_keys: list[str] = Field(default=[], description="The keys that the settings accept.")
     unmatched: list[str] = Field(default=[], description="The keys of accepted findings that were not found again.")
     diff: str = Field(default="", description="The fixes as changes to the source, for `git apply`.")

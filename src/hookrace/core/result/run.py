@@ -84,10 +84,12 @@ class Result(BaseModel):
 
     @computed_field(  # type: ignore[prop-decorator]
         description="failed: a finding, verdict or test failed the run, or the run could not finish. An error that is "
-        "not accepted is a failure even if `fail_on` is null. not-run: nothing was tested."
+        "not accepted is a failure even if `fail_on` is null. not-run: nothing was tested, as in every dry run."
     )
     @property
     def status(self) -> Literal["passed", "failed", "not-run"]:
+        if self.check and self.check.dry_run:
+            return "not-run"
         has_failing_finding = any(finding.fails(self.fail_on or "error") for finding in self.findings)
         has_failed_test = any(test.status == "failed" for outcome in self.variants for test in outcome.tests)
         if self.exit_status or has_failing_finding or has_failed_test:

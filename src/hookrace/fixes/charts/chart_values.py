@@ -13,6 +13,7 @@ from hookrace.core.errors import InputError
 from hookrace.fixes.charts.template_syntax import TEMPLATE_ACTION
 from hookrace.installers import render_commands
 from hookrace.installers.helm.rendering import HelmOptions
+from hookrace.installers.helm.values import merge_values
 
 _PLAIN_KEY = re.compile(r"[A-Za-z_][\w-]*")
 _VALUE_REFERENCE = re.compile(r"\.Values\.([\w.]*\w)")
@@ -65,13 +66,6 @@ class ChartValues:
         """Maps each template file to its text. This is empty if the chart is an archive."""
         files = [file for file in self._chart.glob("templates/**/*") if file.is_file()]
         return {file: file.read_text(errors="replace") for file in files}
-
-
-def merge_values(lower: Any, upper: Any) -> Any:
-    """Merge two sets of values as Helm does. `upper` takes precedence over `lower`."""
-    if not isinstance(lower, dict) or not isinstance(upper, dict):
-        return upper
-    return lower | {key: merge_values(lower.get(key), value) for key, value in upper.items()}
 
 
 def _conditions_on_a_secret_lookup(actions: Sequence[str]) -> Iterator[str]:

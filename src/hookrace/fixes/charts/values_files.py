@@ -9,11 +9,11 @@ import yaml
 
 from hookrace.core.kube import dig
 from hookrace.core.tree_diff import FieldPath
-from hookrace.fixes.charts.chart_values import merge_values
 from hookrace.fixes.charts.set_flags import Assignments, as_set_flags
 from hookrace.fixes.fix_errors import CannotChangeSource, UnsafeChange
 from hookrace.fixes.render_target import RenderTarget
 from hookrace.fixes.text.yaml_editor import YamlEditor
+from hookrace.installers.helm.values import merge_values
 
 # A factory for a context manager that raises UnsafeChange if the change made in its block is wrong for the chart's
 # other users.

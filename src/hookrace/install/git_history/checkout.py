@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hookrace.core.errors import InputError
+from hookrace.core.kube import dig
 from hookrace.install.git_history.moved_files import FileHistory, objects_in
 from hookrace.installers import render_commands
 from hookrace.installers.helm import dependencies
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS
+from hookrace.installers.sources.local_charts import read_yaml
 from hookrace.manifests.git import repository
+from hookrace.manifests.git.release_tags import latest_release
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.text_input import SUFFIXES
 
 GIT_PREFIX = "git:"
+LATEST_RELEASE = "git:latest"
 _LFS_POINTER = b"version https://git-lfs"
 _SUFFIXES_THAT_ARE_READ = (*SUFFIXES, ".tgz", ".tpl")
 
@@ -25,16 +29,19 @@ class Checkout:
     Whole repositories are copied, because a kustomization can refer to files anywhere in its repository.
     """
 
-    def __init__(self, argument: str, folder: Path) -> None:
+    def __init__(self, argument: str, folder: Path, *, offline: bool = False) -> None:
         self._argument = argument
+        self._offline = offline
         self._revision_name = argument.removeprefix(GIT_PREFIX)
         self._folder = folder
         self._copies: dict[Path, _RepositoryCopy] = {}  # by the root of the repository
+        self._chart_names: list[str] = []
         self.notes: list[str] = []
 
     def paths_for(self, paths: Sequence[str]) -> list[str]:
         """Return the paths, inside the checkout, of the files that made up the release at the revision."""
         try:
+            self._chart_names = [name for path in paths if (name := _chart_name(Path(path)))]
             by_repository: dict[_RepositoryCopy, list[Path]] = {}
             for path in paths:
                 copy, relative_path = self._locate(path)
@@ -78,21 +85,30 @@ class Checkout:
         if relative_path.name in (*KUSTOMIZATIONS, render_commands.CHART_FILE):
             relative_path = relative_path.parent
         if top not in self._copies:
-            self._copies[top] = _RepositoryCopy(top, self._revision_name, self._folder / str(len(self._copies)))
+            self._copies[top] = self._copy_repository(top, self._folder / str(len(self._copies)))
         return self._copies[top], relative_path
+
+    def _copy_repository(self, top: Path, folder: Path) -> "_RepositoryCopy":
+        (folder / "fetched").mkdir(parents=True)
+        if self._argument != LATEST_RELEASE:
+            return _RepositoryCopy(repository.GitRevision(top, self._revision_name), self._revision_name, folder)
+        self._revision_name, revision = latest_release(
+            top, self._chart_names, folder / "fetched", offline=self._offline
+        )
+        self.notes.append(f"--from {LATEST_RELEASE} is the tag {self._revision_name}.")
+        return _RepositoryCopy(revision, self._revision_name, folder)
 
 
 class _RepositoryCopy:
     """The files of one repository at the revision. Path arguments are relative to the repository root."""
 
-    def __init__(self, working_tree: Path, revision_name: str, folder: Path) -> None:
+    def __init__(self, revision: repository.GitRevision, revision_name: str, folder: Path) -> None:
         self.root = folder / "tree"
         self.notes: list[str] = []
-        self._working_tree = working_tree
+        self._working_tree = revision.root
         self._index = folder / "index"
         self._revision_name = revision_name
-        self._revision = repository.GitRevision(working_tree, revision_name)
-        folder.mkdir(parents=True)
+        self._revision = revision
         self._revision.write_to(self.root, self._index)
 
     def prepare_release(self, paths: Sequence[Path]) -> list[Path]:
@@ -116,17 +132,8 @@ class _RepositoryCopy:
         for folder, subfolders, _ in own_output.walk(earlier):
             if render_commands.needs_rendering(folder):
                 subfolders.clear()
-            if not render_commands.is_chart(folder):
-                continue
-            if missing := dependencies.copy_missing_dependencies(folder, current / folder.relative_to(earlier)):
-                path = folder.relative_to(self.root)
-                problem = (
-                    f"the chart dependency {missing} is not committed to git, and the working tree may have a "
-                    "different version"
-                )
-                raise self._incomplete_checkout_error(
-                    problem, path, f"run `helm dependency build {_in_worktree(path)}`"
-                )
+            if render_commands.is_chart(folder):
+                dependencies.copy_unchanged_dependencies(folder, current / folder.relative_to(earlier))
 
     def _add_submodules(self, revision: repository.GitRevision, folder: Path, path: Path) -> None:
         """Check out the submodules of `revision`, whose files are in `folder`, that the release at `path` may use."""
@@ -192,6 +199,12 @@ class _RepositoryCopy:
         return InputError(
             f"{problem}. Check out the earlier version with `{command}`, {step}, and pass --from {_in_worktree(path)}."
         )
+
+
+def _chart_name(path: Path) -> str:
+    """Return the name of the chart in this folder, or "" for any other path."""
+    chart_file = path if path.name == render_commands.CHART_FILE else path / render_commands.CHART_FILE
+    return str(dig(read_yaml(chart_file), "name", default=""))
 
 
 def _in_worktree(path: Path) -> str:

@@ -9,6 +9,10 @@ from hookrace.installers.gitops.declarations import SpecModel
 
 _Seconds = Annotated[float, BeforeValidator(parse_seconds)]
 
+# How a destination names the cluster on which Argo CD itself runs.
+OWN_CLUSTER_NAME = "in-cluster"
+OWN_CLUSTER_SERVER = "https://kubernetes.default.svc"
+
 
 class HelmParameter(SpecModel):
     name: str
@@ -25,6 +29,10 @@ class HelmSource(SpecModel):
     parameters: list[HelmParameter] = []
     file_parameters: list[Any] = []
     skip_crds: bool = False
+    skip_schema_validation: bool = False
+    namespace: str = ""
+    kube_version: str = ""
+    api_versions: list[str] = []
 
 
 class DirectorySource(SpecModel):
@@ -37,6 +45,7 @@ class ApplicationSource(SpecModel):
     repo_url: str = Field(default="", alias="repoURL")
     path: str = ""
     chart: str = ""
+    target_revision: str = ""
     ref: str = ""
     helm: HelmSource = HelmSource()
     kustomize: dict[str, Any] = {}
@@ -61,7 +70,13 @@ class RetryStrategy(SpecModel):
     backoff: RetryBackoff = RetryBackoff()
 
 
+class NamespaceMetadata(SpecModel):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
 class SyncPolicySpec(SpecModel):
+    managed_namespace_metadata: NamespaceMetadata | None = None
     automated: AutomatedSync = AutomatedSync()
     retry: RetryStrategy | None = None
     sync_options: list[str] = []

@@ -9,7 +9,7 @@ from hookrace.installers.helm.annotations import annotation_list
 WAVE = "argocd.argoproj.io/sync-wave"
 HOOK = "argocd.argoproj.io/hook"
 _HOOK_DELETE_POLICY = "argocd.argoproj.io/hook-delete-policy"
-_SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 
 # The Helm hook events that match each of Argo CD's phases. A sync is both an install and an upgrade.
 _HELM_EVENTS_BY_PHASE = {
@@ -61,4 +61,4 @@ def delete_policies_of(hook: Object) -> set[str]:
 
 def options_of(obj: Object) -> list[str]:
     """Return the object's own sync options, such as `Prune=false`."""
-    return annotation_list(obj, _SYNC_OPTIONS)
+    return annotation_list(obj, SYNC_OPTIONS)

@@ -84,6 +84,8 @@ class HelmReleaseInstaller(HelmInstaller):
         return []
 
     def _run_helm(self, verb: str, arguments: Sequence[str], timeout: float) -> Steps[HelmFailure | None]:
+        if verb == "uninstall" and self._policy.uninstall.disable_hooks:
+            arguments = [*arguments, "--no-hooks"]
         if verb not in ("install", "upgrade"):
             return super()._run_helm(verb, arguments, timeout)
         action = self._policy.install if verb == "install" else self._policy.upgrade

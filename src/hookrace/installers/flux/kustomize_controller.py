@@ -45,15 +45,13 @@ class KustomizationInstaller(GitOpsInstaller):
         self._delete_in_reverse_order(self.removed_documents, timeout)
 
     def kept_reason(self, document: Document) -> str:
-        return "" if self._may_prune(document) else "Flux pruning is disabled for it"
+        policy = self._policy
+        deletes_objects = policy.deletes_objects if isinstance(policy, KustomizationPolicy) else None
+        is_deleted = (policy.prunes if deletes_objects is None else deletes_objects) and not _is_protected(document)
+        return "" if is_deleted else "Flux pruning is disabled for it"
 
     def _may_prune(self, document: Document) -> bool:
-        if (
-            flux_setting_of(document.obj, "prune") == "disabled"
-            or flux_setting_of(document.obj, "reconcile") == "disabled"
-        ):
-            return False
-        return super()._may_prune(document)
+        return not _is_protected(document) and super()._may_prune(document)
 
     def _is_reconciled(self, document: Document) -> bool:
         """Return False if an annotation or label on the object tells the controller not to apply the object."""
@@ -98,6 +96,11 @@ class KustomizationInstaller(GitOpsInstaller):
 
     def _delete_in_reverse_order(self, documents: Sequence[Document], timeout: float) -> None:
         self._kubectl.delete(self._in_sync_order(documents)[::-1], timeout)
+
+
+def _is_protected(document: Document) -> bool:
+    """Return True if an annotation or a label on the object tells the controller never to delete the object."""
+    return "disabled" in (flux_setting_of(document.obj, "prune"), flux_setting_of(document.obj, "reconcile"))
 
 
 def _split_into_stages(documents: Sequence[Document]) -> tuple[list[Document], list[Document], list[Document]]:

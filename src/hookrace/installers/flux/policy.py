@@ -12,6 +12,7 @@ class KustomizationPolicy(SyncPolicy):
     """The settings of a Kustomization."""
 
     force: bool = False  # recreate an object if one of its immutable fields changes
+    deletes_objects: bool | None = None  # whether deleting the Kustomization deletes its objects. None: as `prunes`
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class HelmReleasePolicy(SyncPolicy):
     corrects_drift: bool = False
     install: HelmAction = field(default_factory=HelmAction)
     upgrade: HelmAction = field(default_factory=HelmAction)
+    uninstall: HelmAction = field(default_factory=HelmAction)
 
 
 def flux_setting_of(obj: Object, name: str, controller: str = "kustomize") -> str:

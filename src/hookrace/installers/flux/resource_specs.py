@@ -1,6 +1,8 @@
-"""The fields of a Kustomization's and a HelmRelease's `spec` that hookrace reads."""
+"""The fields of Flux's custom resources that hookrace reads."""
 
 from typing import Any
+
+from pydantic import Field
 
 from hookrace.installers.gitops.declarations import SpecModel
 
@@ -19,6 +21,7 @@ class DataReference(SpecModel):
     optional: bool = False
     values_key: str = "values.yaml"
     target_path: str = ""
+    literal: bool = False
 
 
 class IgnoreRuleSpec(SpecModel):
@@ -29,11 +32,19 @@ class IgnoreRuleSpec(SpecModel):
 class PostBuild(SpecModel):
     substitute: dict[str, str] = {}
     substitute_from: list[DataReference] = []
+    substitute_strategy: str = ""
 
 
 class CommonMetadata(SpecModel):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+
+
+class HealthCheck(SpecModel):
+    api_version: str = ""
+    kind: str
+    name: str
+    namespace: str = ""
 
 
 class KustomizationSpec(SpecModel):
@@ -43,7 +54,9 @@ class KustomizationSpec(SpecModel):
     prune: bool = False
     force: bool = False
     wait: bool = False
-    health_checks: list[Any] = []
+    health_checks: list[HealthCheck] = []
+    deletion_policy: str = "MirrorPrune"
+    decryption: dict[str, Any] | None = None
     target_namespace: str = ""
     name_prefix: str = ""
     name_suffix: str = ""
@@ -58,7 +71,9 @@ class KustomizationSpec(SpecModel):
 class HelmChartSpec(SpecModel):
     chart: str
     source_ref: CrossNamespaceReference
+    version: str = ""
     values_files: list[str] = []
+    ignore_missing_values_files: bool = False
 
 
 class HelmChartTemplate(SpecModel):
@@ -74,13 +89,15 @@ class Remediation(SpecModel):
 
 
 class HelmAction(SpecModel):
-    """A HelmRelease's `install` or `upgrade` section."""
+    """A HelmRelease's `install`, `upgrade` or `uninstall` section."""
 
     strategy: ActionStrategy = ActionStrategy()
     remediation: Remediation = Remediation()
     crds: str = ""
     disable_wait: bool = False
     disable_hooks: bool = False
+    disable_schema_validation: bool = False
+    skip_crds: bool = Field(default=False, alias="skipCRDs")  # what `crds: Skip` was called before
 
     @property
     def retries_on_failure(self) -> bool:
@@ -92,8 +109,18 @@ class DriftDetection(SpecModel):
     ignore: list[IgnoreRuleSpec] = []
 
 
+class KustomizeEdits(SpecModel):
+    patches: list[Any] = []
+    images: list[Any] = []
+
+
+class PostRenderer(SpecModel):
+    kustomize: KustomizeEdits = KustomizeEdits()
+
+
 class HelmReleaseSpec(SpecModel):
     chart: HelmChartTemplate | None = None
+    chart_ref: CrossNamespaceReference | None = None
     release_name: str = ""
     target_namespace: str = ""
     depends_on: list[CrossNamespaceReference] = []
@@ -102,4 +129,27 @@ class HelmReleaseSpec(SpecModel):
     install: HelmAction = HelmAction()
     upgrade: HelmAction = HelmAction()
     drift_detection: DriftDetection = DriftDetection()
-    post_renderers: list[Any] = []
+    uninstall: HelmAction = HelmAction()
+    post_renderers: list[PostRenderer] = []
+    common_metadata: CommonMetadata = CommonMetadata()
+
+
+class GeneratorSource(CrossNamespaceReference):
+    alias: str
+
+
+class CopyOperation(SpecModel):
+    from_: str = Field(alias="from")
+    to: str
+    exclude: list[str] = []
+    strategy: str = "Overwrite"
+
+
+class GeneratedArtifact(SpecModel):
+    name: str
+    copy_operations: list[CopyOperation] = Field(alias="copy")
+
+
+class ArtifactGeneratorSpec(SpecModel):
+    sources: list[GeneratorSource]
+    artifacts: list[GeneratedArtifact]

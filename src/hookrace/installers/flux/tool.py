@@ -1,6 +1,6 @@
 """The declared properties of Flux's kustomize-controller and helm-controller."""
 
-from hookrace.installers.flux.resources import FluxResourceReader
+from hookrace.installers.flux.reader import FluxResourceReader
 from hookrace.installers.helm.tool import HELM, HelmDeployTool
 from hookrace.installers.tool_definition import ToolDefinition
 from hookrace.manifests.deploy_tool import DeployTool

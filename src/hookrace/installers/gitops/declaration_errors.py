@@ -6,22 +6,18 @@ from hookrace.manifests.manifest import Document
 
 
 class DeclarationError(InputError):
-    """A declaration is invalid. The message is the object's kind and name, followed by `predicate`."""
+    """A declaration is invalid, so its controller would fail too. The message is the object, then `predicate`."""
 
     def __init__(self, document: Document, predicate: str) -> None:
         super().__init__(f"{document.file}:{document.line}: {describe(document.obj)} {predicate}")
 
 
-class RemoteSourceError(DeclarationError):
-    """A declaration's source is not in the working tree."""
+class LeaveOut(Exception):
+    """A declaration may be valid, but its release is not installed. The check goes on without it.
 
-    def __init__(self, document: Document, reason: str) -> None:
-        super().__init__(document, f"has a remote source: {reason}.")
+    The message completes the sentence "The release is left out, because ...".
+    """
 
 
-class UnsupportedFeatureError(DeclarationError):
-    """A declaration uses a feature that hookrace cannot reproduce."""
-
-    def __init__(self, document: Document, feature: str) -> None:
-        advice = "Render that release to a file, and pass that file to hookrace."
-        super().__init__(document, f"uses {feature}, which hookrace does not support. {advice}")
+def unsupported(feature: str) -> LeaveOut:
+    return LeaveOut(f"it uses {feature}, which hookrace cannot render")

@@ -10,9 +10,11 @@ from pydantic.alias_generators import to_camel
 
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.installers.gitops.declaration_errors import DeclarationError
+from hookrace.installers.gitops.known_objects import KnownObjects
 from hookrace.installers.gitops.source_repository import SourceRepository
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import Document
+from hookrace.manifests.reading.cleaning import without_nulls
 
 
 @dataclass(frozen=True)
@@ -22,21 +24,32 @@ class DeclaredRelease:
     document: Document
     release: ReleaseSpec
     depends_on: Sequence[ObjectRef] = ()
-    # True if later releases wait until this release is healthy. False if they wait only until it is applied.
-    dependents_wait_for_health: bool = True
+    # The objects that must be healthy before a dependent release is installed. None means all the release's objects.
+    health_checks: Sequence[ObjectRef] | None = None
     # The declaration's sync wave. Among the releases that one parent declares, lower waves are installed first.
     wave: int | None = None
     # The note to show the user if the declarations have different waves.
     wave_note: str = ""
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class ReadingContext:
+    """What a declaration may refer to."""
+
+    defaults: ReleaseSpec  # a release with the declaration's name and tool, and the options of the whole run
+    repository: SourceRepository
+    known: KnownObjects
 
 
 class DeclarationReader(ABC):
-    """Reads the declarations of one GitOps tool."""
+    """Reads the declarations of one GitOps tool. Its methods raise LeaveOut for what hookrace cannot read."""
 
-    # A regular expression for the tool's API groups. Only files that mention such a group are searched.
+    tool_option: str  # the value of --tool that selects the tool
+    # A regular expression for the API groups of the declarations. Only files that mention such a group are searched.
     api_group_pattern: str
-    # The kinds that `read` turns into releases. A note to the user lists these names.
-    release_kinds: Sequence[str]
+    # A regular expression for the values of a chart whose subchart renders declarations, if the tool has such a chart.
+    values_pattern: bytes = b""
 
     @abstractmethod
     def is_declaration(self, obj: Object) -> bool:
@@ -47,17 +60,24 @@ class DeclarationReader(ABC):
         """Return True if the object only configures the tool's controller. hookrace does not install such objects."""
 
     @abstractmethod
-    def source_paths(self, obj: Object) -> list[object]:
-        """Return the values of a declaration's path fields.
-
-        They may have any type, as the object is not validated yet.
-        """
+    def source_paths(self, obj: Object) -> list[tuple[str, str]]:
+        """Return the URL (if known) and the path of each git source. The declaration is not validated yet."""
 
     @abstractmethod
-    def read(
-        self, document: Document, defaults: ReleaseSpec, repository: SourceRepository, objects: Sequence[Object]
-    ) -> DeclaredRelease:
-        """Return the release that the document declares. The document may refer to any of the `objects`."""
+    def cluster_of(self, obj: Object) -> str:
+        """Return a name for the cluster that the release is installed on, or "" for the controller's own cluster."""
+
+    @abstractmethod
+    def read(self, document: Document, context: ReadingContext) -> DeclaredRelease:
+        """Return the release that the document declares."""
+
+    def expand(self, document: Document, context: ReadingContext) -> list[Document]:
+        """Return the declarations that a set of declarations generates. Any other declaration stands for itself."""
+        return [document]
+
+    def with_controller_settings(self, declared: DeclaredRelease, known: KnownObjects) -> DeclaredRelease:
+        """Return the release as the controller's own settings change it. `known` has the objects of every release."""
+        return declared
 
 
 class SpecModel(BaseModel):
@@ -71,11 +91,16 @@ Model = TypeVar("Model", bound=SpecModel)
 
 def parse_spec(document: Document, model: type[Model]) -> Model:
     """Return the document's `spec` as the model. Raise DeclarationError for the first invalid field."""
+    return parse_part(document, document.obj.get("spec"), model, "spec")
+
+
+def parse_part(document: Document, value: object, model: type[Model], name: str) -> Model:
+    """Return a part of a declaration as the model. An error calls the part `name`."""
     try:
-        return model.model_validate(document.obj.get("spec"))
+        return model.model_validate(without_nulls(value) if isinstance(value, dict) else value)
     except ValidationError as error:
         first_error = error.errors()[0]
-        field = ".".join(str(step) for step in ("spec", *first_error["loc"]))
+        field = ".".join(str(step) for step in (name, *first_error["loc"]))
         # Drop the end of pydantic's message, which names an internal class.
         message = first_error["msg"].partition(" or instance")[0]
         raise DeclarationError(document, f"has an invalid {field}: {message}. Correct the field.") from None

@@ -1,13 +1,14 @@
 """Puts declared releases into the order in which their controllers would install them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from hookrace.core.kube import ObjectRef, describe
 from hookrace.installers.gitops.declaration_errors import DeclarationError
 from hookrace.installers.gitops.declarations import DeclaredRelease
-from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.installers.release_spec import Prerequisite, ReleaseSpec
 
 # A release is identified by the custom resource that declares it. None identifies the root release, which consists of
 # the paths that the user gave.
@@ -27,15 +28,30 @@ class ReleaseNode:
 ReleaseTree = Mapping[ReleaseKey, ReleaseNode]
 
 
-def in_install_order(tree: ReleaseTree) -> list[ReleaseSpec]:
-    """Return the releases in install order, with unique names. Independent releases are installed together."""
-    stages = _stages(tree)
+class _Predecessor(NamedTuple):
+    """A `Prerequisite`, before the releases have their final names."""
+
+    key: ReleaseKey
+    healthy_objects: tuple[ObjectRef, ...] | None
+    is_dependency: bool
+
+
+def in_install_order(tree: ReleaseTree) -> dict[ReleaseKey, ReleaseSpec]:
+    """Return the releases in install order, each with a unique name and with the releases that it waits for."""
+    predecessors = {key: list(_predecessors(node, tree)) for key, node in tree.items()}
+    stages = _stages(predecessors, tree)
     names = _unique_names(tree)
-    releases = []
+    releases = {}
     previous_stage = -1
     for key in sorted(stages, key=lambda key: stages[key]):
-        releases.append(
-            replace(tree[key].release, name=names[key], waits_for_earlier_releases=stages[key] > previous_stage)
+        releases[key] = replace(
+            tree[key].release,
+            name=names[key],
+            waits_for_earlier_releases=stages[key] > previous_stage,
+            prerequisites=tuple(
+                Prerequisite(names[other.key], other.healthy_objects, other.is_dependency)
+                for other in predecessors[key]
+            ),
         )
         previous_stage = stages[key]
     return releases
@@ -52,10 +68,10 @@ def notes_on_order(tree: ReleaseTree) -> list[str]:
             dependency = tree[ref].declared if ref in tree else None
             if dependency is None:
                 notes.append(
-                    f"{name} depends on {ref}, which is not in the input. "
+                    f"{name} depends on {ref}, which is not in the input or is left out. "
                     "hookrace assumes that this dependency is already installed."
                 )
-            elif not dependency.dependents_wait_for_health:
+            elif dependency.health_checks == []:
                 notes.append(
                     f"{name} is installed as soon as {ref} is applied, because that dependency is not configured to "
                     "wait until its objects are ready."
@@ -65,16 +81,13 @@ def notes_on_order(tree: ReleaseTree) -> list[str]:
     return notes
 
 
-def _stages(tree: ReleaseTree) -> dict[ReleaseKey, int]:
+def _stages(predecessors: Mapping[ReleaseKey, Sequence[_Predecessor]], tree: ReleaseTree) -> dict[ReleaseKey, int]:
     """Return each release's stage, which is higher than that of any release it waits for. Keys are in install order."""
-    predecessors = {key: dict(_predecessors(node, tree)) for key, node in tree.items()}
     stages: dict[ReleaseKey, int] = {}
+    graph = {key: [other.key for other in others] for key, others in predecessors.items()}
     try:
-        for key in TopologicalSorter(predecessors).static_order():
-            earliest = [
-                stages[other] + int(dependents_wait_for_health)
-                for other, dependents_wait_for_health in predecessors[key].items()
-            ]
+        for key in TopologicalSorter(graph).static_order():
+            earliest = [stages[other.key] + int(other.healthy_objects != ()) for other in predecessors[key]]
             stages[key] = max(earliest, default=0)
     except CycleError as error:
         nodes = [tree[key] for key in reversed(error.args[1])]
@@ -86,42 +99,56 @@ def _stages(tree: ReleaseTree) -> dict[ReleaseKey, int]:
     return stages
 
 
-def _predecessors(node: ReleaseNode, tree: ReleaseTree) -> Iterator[tuple[ReleaseKey, bool]]:
-    """Yield each release that precedes `node`, and whether `node` waits until that release is healthy."""
+def _predecessors(node: ReleaseNode, tree: ReleaseTree) -> Iterator[_Predecessor]:
+    """Yield the releases that are installed before this one: its parent, its dependencies, and earlier waves."""
     if node.declared is None:
         return
-    yield node.parent, False
-    for key, other in tree.items():
-        if other.declared is None:
+    yield _Predecessor(node.parent, (), is_dependency=False)
+    for key in node.declared.depends_on:
+        if key in tree:
+            yield from _until_healthy(key, tree, is_dependency=True)
+    if node.declared.wave is not None:
+        for other_key, other in tree.items():
+            if other.declared and other.parent == node.parent and _has_earlier_wave(other.declared, node.declared):
+                yield from _until_healthy(other_key, tree, is_dependency=False)
+
+
+def _until_healthy(key: ReleaseKey, tree: ReleaseTree, *, is_dependency: bool) -> Iterator[_Predecessor]:
+    """Yield what must have happened before the controller reports this release as healthy.
+
+    A release's health checks may include declarations, whose own health checks then count too.
+    """
+    unvisited, visited = [key], set()
+    while unvisited:
+        current = unvisited.pop()
+        declared = tree[current].declared
+        if current in visited or declared is None:
             continue
-        is_earlier_sibling = other.parent == node.parent and _has_earlier_wave(other.declared, node.declared)
-        if is_earlier_sibling or key in node.declared.depends_on:
-            yield key, other.declared.dependents_wait_for_health
-            if other.declared.dependents_wait_for_health:
-                for descendant in _descendants(key, tree):
-                    yield descendant, True
+        visited.add(current)
+        checks = declared.health_checks
+        if checks is None:
+            yield _Predecessor(current, None, is_dependency)
+            unvisited += [child for child, node in tree.items() if node.declared and node.parent == current]
+        else:
+            yield _Predecessor(current, tuple(ref for ref in checks if ref not in tree), is_dependency)
+            unvisited += [ref for ref in checks if ref in tree]
 
 
 def _has_earlier_wave(first: DeclaredRelease, second: DeclaredRelease) -> bool:
     return first.wave is not None and second.wave is not None and first.wave < second.wave
 
 
-def _descendants(parent: ReleaseKey, tree: ReleaseTree) -> Iterator[ReleaseKey]:
-    for key, node in tree.items():
-        if node.declared and node.parent == parent:
-            yield key
-            yield from _descendants(key, tree)
-
-
 def _unique_names(tree: ReleaseTree) -> dict[ReleaseKey, str]:
     """Give each release a unique name. If a release has the same name as its parent, the parent gets a suffix."""
     names: dict[ReleaseKey, str] = {}
+    taken: set[str] = set()
     for key, node in reversed(list(tree.items())):
         name = node.release.name or _NAME_OF_UNDECLARED_RELEASE
         if key is None:
             candidates = [name, f"{name}-rest"]
         else:
             candidates = [name, f"{name}-{key.kind.lower()}", f"{name}-{key.kind.lower()}-{key.namespace}"]
-        unused = [candidate for candidate in candidates if candidate not in names.values()]
+        unused = [candidate for candidate in candidates if candidate not in taken]
         names[key] = unused[0] if unused else f"{name}-{len(names)}"
+        taken.add(names[key])
     return names

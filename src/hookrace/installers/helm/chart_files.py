@@ -1,8 +1,9 @@
 """Finds a template by the path that Helm prints for it, in a chart whose subcharts may be archives or have aliases."""
 
 import io
+import os
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +25,9 @@ class ChartFile(NamedTuple):
 class ChartFiles:
     """The files of one chart, which is a folder or the contents of an archive. `location` is how reports name it."""
 
-    def __init__(self, location: str, source: Path | Mapping[str, bytes]) -> None:
+    def __init__(self, location: str, source: Path | Mapping[str, bytes], added_subcharts: Sequence[Path] = ()) -> None:
+        """`added_subcharts` are the dependencies that Helm was given besides those in the chart's charts/ folder."""
+        self._added_subcharts = added_subcharts
         self._location = location
         self._source = source
 
@@ -55,7 +58,12 @@ class ChartFiles:
     def _subcharts(self) -> list["ChartFiles"]:
         if isinstance(self._contents, Path):
             paths = sorted(self._contents.glob("charts/*"))
-            return [ChartFiles(self._location_of(f"charts/{path.name}"), path) for path in paths]
+            archives = [path for path in self._added_subcharts if path.is_file()]
+            folders = [path for path in self._added_subcharts if path.is_dir()]
+            return [
+                *(ChartFiles(self._location_of(f"charts/{path.name}"), path) for path in (*paths, *archives)),
+                *(ChartFiles(os.path.normpath(folder), folder) for folder in folders),
+            ]
         files_by_subchart: dict[str, dict[str, bytes]] = {}
         for path, data in self._contents.items():
             if path.startswith("charts/"):

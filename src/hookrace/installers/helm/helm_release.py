@@ -9,13 +9,13 @@ from hookrace.core.kube import Object, annotations_of, labels_of, name_of
 from hookrace.installers.apply_errors import NO_REASON, ApplyError, likeliest_index
 from hookrace.installers.batches import Batch
 from hookrace.installers.context import InstallContext
+from hookrace.installers.helm.complete_chart import complete_chart
 from hookrace.installers.helm.failures import HelmFailure
 from hookrace.installers.helm.rendering import DEFAULT_RELEASE
 from hookrace.installers.helm.wrapper_charts import write_chart_of_objects, write_chart_of_text
 from hookrace.installers.steps import Steps
 from hookrace.installers.tool_process import failure_of, running_tool
 from hookrace.machine import helm_binary, scratch, shell
-from hookrace.manifests.reading import own_output
 
 # How long a hook's pod must have been refused before the hook counts as stuck. The Job controller retries the creation
 # after about 1, 2, 5, 10 and 20 s.
@@ -66,7 +66,8 @@ class HelmRelease:
         chart = self._batch.chart
         with scratch.folder() as folder:
             if chart and not already_rendered:
-                yield [str(own_output.without_output(chart, folder)), *self._batch.release.helm.value_flags()]
+                options = self._batch.release.helm
+                yield [str(complete_chart(chart, options, folder).path), *options.value_flags()]
             else:
                 write_chart_of_objects(folder, documents, objects)
                 yield [str(folder)]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.installers.helm.quoted_values import values_in_files
-from hookrace.machine import helm_binary, pins
+from hookrace.installers.sources.resolver import SourceResolver
+from hookrace.machine import binaries, helm_binary, pins
 from hookrace.manifests.kinds import BUILT_IN, CERT_MANAGER
 from hookrace.privacy import PrivateValues
 
@@ -29,6 +30,15 @@ class HelmOptions:
     skips_crds: bool = False
     is_upgrade: bool = False  # the value of `.Release.IsUpgrade`
     kubeconfig: Path | None = None  # selects the cluster that `lookup` and `.Capabilities` query
+    sources: SourceResolver = field(default_factory=SourceResolver, compare=False, repr=False)
+    set_literal_arguments: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set-literal
+    replaced_defaults: tuple[str, ...] | None = None  # files that are merged to take the place of values.yaml
+    post_renderers: tuple[str, ...] = ()  # kustomization files, each of which edits a file named rendered.yaml
+    api_versions: tuple[str, ...] = ()  # what `.Capabilities.APIVersions` lists besides the test cluster's own kinds
+    skips_schema_validation: bool = False
+    # What `helm template` is told, if that is not the release's namespace or the test cluster's version.
+    rendered_namespace: str = ""
+    rendered_kubernetes_version: str = ""
 
     def __post_init__(self) -> None:
         for file in self.values_files:
@@ -57,22 +67,39 @@ class HelmOptions:
                 # A piece without `=` is the rest of a value that contains a comma. Helm parses that piece as a dotted
                 # key, so its errors may quote any segment.
                 values += [value] if equals_sign else [key, *key.split(".")]
+        values += [argument.partition("=")[2] for argument in self.set_literal_arguments]
+        files = [*self.values_files, *(self.replaced_defaults or ()), *self.post_renderers]
         unescaped_values = [re.sub(r"\\(.)", r"\1", value) for value in values]
-        return PrivateValues.of_data([*values, *unescaped_values]) | values_in_files(map(Path, self.values_files))
+        return PrivateValues.of_data([*values, *unescaped_values]) | values_in_files(map(Path, files))
+
+    def without_values(self) -> "HelmOptions":
+        """Return only the options that all the charts of one run share."""
+        return HelmOptions(binary=self.binary, kubernetes_version=self.kubernetes_version, sources=self.sources)
 
     def value_flags(self) -> list[str]:
-        """Return the flags that give Helm the user's values."""
+        """Return the flags that give Helm the user's values, and that say how to turn them into manifests."""
         return [
             *(f"--values={Path(file).absolute()}" for file in self.values_files),
             *(f"--set={assignment}" for assignment in self.set_arguments),
             *(f"--set-string={assignment}" for assignment in self.set_string_arguments),
+            *(f"--set-literal={assignment}" for assignment in self.set_literal_arguments),
+            *(["--skip-schema-validation"] if self.skips_schema_validation else []),
+            *self._post_renderer_flags(),
         ]
+
+    def _post_renderer_flags(self) -> list[str]:
+        if not self.post_renderers:
+            return []
+        kubectl = binaries.find("kubectl", self.kubernetes_version)
+        arguments = [Path(__file__).with_name("post_render.sh"), kubectl, *self.post_renderers]
+        return ["--post-renderer=sh", *(f"--post-renderer-args={argument}" for argument in arguments)]
 
     def template_command(self, chart: Path, namespace: str) -> list[str]:
         """Return the `helm template` command that renders the chart as an install on the test cluster would."""
         command = [str(helm_binary.find(self.binary)), "template", self.release_name or DEFAULT_RELEASE]
         command.append(str(chart.absolute()))  # An absolute path cannot be mistaken for a flag, a URL or REPO/NAME.
-        command += [f"--namespace={namespace}", f"--kube-version={self.kubernetes_version}.0"]
+        command.append(f"--namespace={self.rendered_namespace or namespace}")
+        command.append(f"--kube-version={self.rendered_kubernetes_version or self.kubernetes_version + '.0'}")
         if not self.skips_crds:
             command.append("--include-crds")
         command += self.value_flags()
@@ -80,7 +107,7 @@ class HelmOptions:
             command.append("--is-upgrade")
         if self.kubeconfig:
             command.append("--dry-run=server")
-        return [*command, f"--api-versions={','.join(_served_api_versions())}"]
+        return [*command, f"--api-versions={','.join([*_served_api_versions(), *self.api_versions])}"]
 
 
 def _served_api_versions() -> list[str]:

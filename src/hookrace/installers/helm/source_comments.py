@@ -17,13 +17,14 @@ _SOURCE_COMMENT = re.compile(r"^# Source: (.+)$", re.MULTILINE)
 class SourceComments:
     """Maps the lines of one rendered text to the files of its chart."""
 
-    def __init__(self, text: str, chart: Path | None, location: str) -> None:
+    def __init__(self, text: str, chart: Path | None, location: str, added_subcharts: Sequence[Path] = ()) -> None:
         """`location` is the path or the URL by which the user named the chart.
 
         `chart` is None if hookrace did not render the text. In that case the text may not be Helm output at all.
         """
         self.chart = chart
-        self._files = ChartFiles(location, chart) if chart else None
+        self._has_added_subcharts = bool(added_subcharts)
+        self._files = ChartFiles(location, chart, added_subcharts) if chart else None
         self._comment_lines: list[int] = []
         self._template_names: list[str] = []  # each starts with the chart's name
         self._located_counts = Counter[tuple[str, str]]()  # by template and kind
@@ -47,6 +48,8 @@ class SourceComments:
         """True if a template mentions `.Capabilities`. Archives are not searched, and are assumed to mention it."""
         if self.chart is None:
             return False
+        if self._has_added_subcharts:
+            return True
         paths = [*self.chart.glob("**/templates/**/*"), *self.chart.glob("**/*.tgz"), self.chart]
         files = (path for path in paths if path.is_file())
         return any(file.suffix in (".tgz", ".gz") or _CAPABILITIES.search(file.read_bytes()) for file in files)

@@ -1,19 +1,23 @@
 """Finds the source file of each object that kustomize built, because kustomize's output does not name the files."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import dig, name_of
-from hookrace.manifests.reading.limits import MAX_BYTES, InputAllowance
+from hookrace.manifests.reading.limits import MAX_BYTES, InputAllowance, LimitError
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.parsing import parse
 from hookrace.privacy import texts_in
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _RESOURCE_LIST_FIELDS = ("resources", "bases", "components")
+_PARSED_FILES_TO_KEEP = 256
+_REMOTE_RESOURCE = re.compile(r"(\w+::)?(https?|ssh)://|git@|github\.com[/:]")
 
 
 class _SourceObject(NamedTuple):
@@ -30,6 +34,9 @@ class Kustomization:
 
     def __init__(self, folder: Path, members: Sequence[Path] = ()) -> None:
         """`members` are the resources of a folder that has no kustomization.yaml of its own."""
+        self.folder = folder
+        self.remote_resources: list[str] = []  # the URLs among its resources, which kustomize would fetch
+        self.inflates_charts = False  # True if it has `helmCharts`, which only `kustomize --enable-helm` accepts
         self.files: list[Path] = []  # every file that it names, including patches and the input of generators
         self._objects_by_kind: dict[str, list[_SourceObject]] = {}
         self._add_kustomization(folder)
@@ -55,6 +62,8 @@ class Kustomization:
         for kustomization in _documents_in(file):
             resource_lists = [dig(kustomization.value, field) for field in _RESOURCE_LIST_FIELDS]
             resources = set(texts_in(resource_lists, keys=False))
+            self.inflates_charts |= bool(dig(kustomization.value, "helmCharts"))
+            self.remote_resources += [text for text in resources if _REMOTE_RESOURCE.match(text)]
             # Many fields can name a file, so every string is tried as a path. Errors are ignored, because most strings
             # are not paths.
             for text in texts_in(kustomization.value, keys=False):
@@ -75,6 +84,8 @@ class Kustomization:
     def _add_other_file(self, path: Path) -> None:
         if path.is_file():
             self.files.append(path)
+            if path.suffix in (".yaml", ".yml"):
+                _documents_in(path)  # kustomize expands the aliases of a patch too, so the limits apply to it.
 
 
 def kustomization_file_in(folder: Path) -> Path | None:
@@ -88,7 +99,25 @@ def _normalized(path: Path) -> Path:
     return path.relative_to(working_directory) if path.is_relative_to(working_directory) else path
 
 
-def _documents_in(file: Path) -> Iterator[Parsed]:
-    """Yield the file's documents up to the first error. Errors are ignored here, because kustomize reports them."""
-    with suppress(OSError, InputError), file.open(encoding="utf-8-sig", errors="replace") as opened:
-        yield from parse(opened.read(MAX_BYTES), str(file), InputAllowance())
+def _documents_in(file: Path) -> Sequence[Parsed]:
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            return _parse_once(opened.read(MAX_BYTES), str(file))
+    except OSError:
+        return []  # kustomize will report that.
+
+
+@lru_cache(maxsize=_PARSED_FILES_TO_KEEP)
+def _parse_once(text: str, name: str) -> Sequence[Parsed]:
+    """Return the documents up to the first error, which kustomize will report. Overlays share their large bases.
+
+    A LimitError is raised, because kustomize has no limits of its own, and could use up the machine's memory.
+    """
+    documents: list[Parsed] = []
+    try:
+        documents.extend(parse(text, name, InputAllowance()))
+    except LimitError:
+        raise
+    except InputError:
+        pass
+    return documents

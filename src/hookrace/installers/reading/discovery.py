@@ -1,56 +1,58 @@
-"""Finds the releases that the input's GitOps custom resources (declarations) define, including nested releases.
-
-In this module, a "member" is one file, chart or kustomization at or below a release's path.
-"""
+"""Reads the tree of releases that the input's GitOps custom resources (declarations) define."""
 
 import io
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from hookrace.core.errors import InputError
-from hookrace.core.kube import Object
-from hookrace.installers.gitops.declaration_errors import RemoteSourceError
-from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredRelease
+from hookrace.core.kube import Object, ObjectRef, name_of
+from hookrace.installers.gitops.declaration_errors import LeaveOut
+from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredRelease, ReadingContext
+from hookrace.installers.gitops.known_objects import KnownObjects, add_objects
+from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, is_skipped
 from hookrace.installers.gitops.release_order import ReleaseKey, ReleaseNode, in_install_order, notes_on_order
-from hookrace.installers.gitops.source_repository import SourceRepository
-from hookrace.installers.helm.rendering import HelmOptions
-from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
 from hookrace.installers.reading.reader import read_release
-from hookrace.installers.reading.sources import ReleaseSource, members_of
+from hookrace.installers.reading.rendered_release import RenderedRelease
+from hookrace.installers.reading.root_declarations import RootDeclarations, find_root_declarations
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.installers.render_commands import is_chart
-from hookrace.installers.tools import TOOLS
-from hookrace.manifests.manifest import Document
-from hookrace.manifests.reading import own_output
-from hookrace.manifests.reading.limits import MAX_BYTES
+from hookrace.installers.sources.unavailable import SourcesUnavailable, UnavailableSource
+from hookrace.installers.tools import DECLARATION_READERS, reader_of
+from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.reading.limits import MAX_RELEASES, LimitError, first_few_messages
 
-_MAX_RELEASES = 100
-_READERS_BY_OPTION = {tool.option: tool.declaration_reader for tool in TOOLS if tool.declaration_reader}
-_GITOPS_API_GROUPS = "|".join(reader.api_group_pattern for reader in _READERS_BY_OPTION.values())
-_GITOPS_API_VERSION = re.compile(rf"apiVersion\W+({_GITOPS_API_GROUPS})/")
+# The threads mostly wait for Helm, git or a download.
+_THREADS = 6
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class DiscoveredReleases:
+    """The releases of a tree, in install order. The first holds the objects beside the user's declarations."""
+
+    releases: Sequence[RenderedRelease]
+    left_out: Sequence[LeftOutRelease]
+    notes: Sequence[str]
 
 
 def discover_releases(
-    given: ReleaseSpec, stdin: bytes, checkouts: Sequence[Path] = ()
-) -> tuple[list[ReleaseSpec], list[str]]:
-    """Expand the given release into the releases that it declares. Return them in install order, with notes.
+    given: ReleaseSpec, stdin: bytes, skipped: Sequence[str] = (), checkouts: Sequence[Path] = ()
+) -> DiscoveredReleases | None:
+    """Read the releases that the given release declares, at any depth. Raise one InputError for all that fail.
 
-    The given release is returned unchanged if it declares no release, or if its tool is not a GitOps controller and
-    would apply the declarations as ordinary objects. `checkouts` are the roots of hookrace's copies of earlier git
-    revisions, which may contain the release's paths.
+    Return None if it declares no release, or if its tool is not a GitOps controller and would apply the declarations as
+    ordinary objects. `skipped` are the values of --skip-release. `checkouts` are the roots of hookrace's copies of
+    earlier git revisions, which may contain the release's paths.
     """
-    if given.tool is not None and given.tool not in _READERS_BY_OPTION:
-        return [given], []
-    discovery = _Discovery(stdin, checkouts)
-    discovery.add(given, declared=None, parent=None)
-    if len(discovery.tree) == 1:
-        return [given], []
-    *kinds, last_kind = [kind for reader in _READERS_BY_OPTION.values() for kind in reader.release_kinds]
-    source_note = f"Each {', '.join(kinds)} and {last_kind} is read from the working tree."
-    return in_install_order(discovery.tree), [*notes_on_order(discovery.tree), source_note]
+    if given.tool is not None and given.tool not in DECLARATION_READERS:
+        return None
+    root = find_root_declarations(given, stdin, checkouts)
+    return _Discovery(root, skipped).run(stdin) if root else None
 
 
 @dataclass(frozen=True)
@@ -58,131 +60,191 @@ class _Declaration:
     """A declaration that has been found, but not yet read."""
 
     document: Document
-    member: Path  # the file, chart or kustomization that holds it
-    tool_option: str
+    parent: ReleaseKey
+
+    @property
+    def name(self) -> str:
+        return name_of(self.document.obj)
 
     @property
     def reader(self) -> DeclarationReader:
-        return _READERS_BY_OPTION[self.tool_option]
+        reader = reader_of(self.document.obj)
+        assert reader is not None
+        return reader
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """The result of reading one declaration with the objects that are known so far."""
+
+    declaration: _Declaration
+    # A release, or the declarations that a set of declarations stands for, or why there is neither.
+    outcome: DeclaredRelease | list[Document] | LeaveOut | InputError
+    has_missed_an_object: bool
+
+    @property
+    def doubt(self) -> int:
+        """Return 0 if no further object could change the outcome, and a higher number the more likely that is."""
+        if not self.has_missed_an_object:
+            return 0
+        return 2 if isinstance(self.outcome, Exception) else 1
 
 
 class _Discovery:
-    """Builds the tree of releases, depth first."""
+    """Builds the tree of releases, level by level.
 
-    def __init__(self, stdin: bytes, checkouts: Sequence[Path]) -> None:
-        self._stdin = stdin
-        self._checkouts = checkouts
-        self._known_objects: list[Object] = []  # every object read so far, which declarations may refer to
-        self.tree: dict[ReleaseKey, ReleaseNode] = {}
+    A declaration may refer to an object of any other release. So a declaration that misses an object is read again
+    once all the releases that can be read without it have been.
+    """
 
-    def add(self, release: ReleaseSpec, declared: DeclaredRelease | None, parent: ReleaseKey) -> None:
-        """Add a release to the tree, and then the releases that its source declares."""
-        key = declared.document.ref if declared else None
-        self.tree[key] = ReleaseNode(release, declared, parent)
-        if len(self.tree) > _MAX_RELEASES:
-            raise InputError(
-                f"the input declares more releases than the limit of {_MAX_RELEASES}. "
+    def __init__(self, root: RootDeclarations, skipped: Sequence[str]) -> None:
+        self._root = root
+        self._skipped = skipped
+        self._objects: dict[str, dict[tuple[str, str], Object]] = {}
+        self._tree: dict[ReleaseKey, ReleaseNode] = {}
+        self._manifests: dict[ReleaseKey, Manifest] = {}
+        self._seen: set[ObjectRef] = set()
+        self._pending: list[_Declaration] = []
+        self._cluster = ""  # the cluster under test. Empty for the cluster on which the controller runs
+        self._for_other_clusters: dict[str, list[_Declaration]] = {}
+        self._left_out: list[LeftOutRelease] = []
+        self._failures: list[tuple[str, InputError]] = []
+
+    def run(self, stdin: bytes) -> DiscoveredReleases:
+        self._tree[None] = ReleaseNode(self._root.release, None, None)
+        self._manifests[None] = read_release(self._root.release, io.BytesIO(stdin))
+        self._remember_objects(self._manifests[None])
+        for declarations in (self._root.declarations, self._root.fallbacks):
+            self._queue(declarations, parent=None)
+            self._read_pending()
+        notes = self._choose_another_cluster_if_needed()
+        self._raise_failures()
+        for cluster, declarations_of_cluster in self._for_other_clusters.items():
+            reason = f"it is installed on another cluster, {cluster}"
+            self._left_out += [LeftOutRelease(declaration.name, reason) for declaration in declarations_of_cluster]
+        tree = {key: self._with_controller_settings(node) for key, node in self._tree.items()}
+        releases = [RenderedRelease(spec, self._manifests[key]) for key, spec in in_install_order(tree).items()]
+        notes += [*notes_on_order(tree), "A source in this repository is read from the working tree, at any revision."]
+        return DiscoveredReleases(releases, self._left_out, notes)
+
+    def _queue(self, documents: Sequence[Document], parent: ReleaseKey) -> None:
+        for document in documents:
+            if reader_of(document.obj) and document.ref not in self._seen:
+                self._seen.add(document.ref)
+                self._pending.append(_Declaration(document, parent))
+        if len(self._seen) > MAX_RELEASES:
+            raise LimitError(
+                f"the input declares more releases than the limit of {MAX_RELEASES}. "
                 "Pass the manifests of only one cluster."
             )
-        members = list(dict.fromkeys(self._members_that_may_declare(release)))
-        declarations: list[_Declaration] = []
-        for member in members:
-            declarations += self._new_declarations_in(member, release)
-        # Do not return early for a declared release that mentions GitOps objects, even if it has no new declaration. It
-        # may contain its own declaration, or objects that configure the controller, and `declares_releases` must be set
-        # so that those objects are not installed.
-        if not declarations and not (declared and members):
-            return
-        # A folder may hold both a declaration and that declaration's source, which must not be installed twice.
-        other_sources = frozenset[Path]().union(*map(self._source_paths, declarations))
-        build = replace(release.build, other_sources=other_sources, declares_releases=True)
-        release = replace(release, build=build)
-        self.tree[key] = ReleaseNode(release, declared, parent)
-        self._read_documents(release)
-        for declaration in declarations:
-            is_in_this_release = build.includes(declaration.member, declaration.member)
-            if is_in_this_release and declaration.document.ref not in self.tree:
-                child = self._read_declaration(declaration, release)
-                self.add(child.release, child, parent=key)
 
-    def _members_that_may_declare(self, release: ReleaseSpec) -> Iterator[str]:
-        """Yield the members whose raw text mentions a GitOps API group. Rendering every chart would take too long."""
-        for path in release.paths:
-            if path == "-":
-                if _mentions_gitops_group(self._stdin):
-                    yield path
-                continue
-            with suppress(InputError, OSError):  # Reading the release will report what is wrong with the path.
-                top, members = members_of(path, release.build)
-                matching_members = [
-                    member for member in members if any(map(_mentions_gitops_group, _raw_texts(member)))
-                ]
-                if matching_members and release.build.kustomization_edits:
-                    matching_members = [top]  # The edits apply to the folder as a whole.
-                yield from map(str, matching_members)
+    def _read_pending(self) -> None:
+        while self._pending:
+            attempts = _in_parallel(self._attempt, self._pending)
+            least_doubt = min(attempt.doubt for attempt in attempts)
+            self._pending = [attempt.declaration for attempt in attempts if attempt.doubt > least_doubt]
+            settled = [attempt for attempt in attempts if attempt.doubt == least_doubt]
+            for attempt, manifest in zip(settled, _in_parallel(_render, settled), strict=True):
+                self._record(attempt, manifest)
 
-    def _new_declarations_in(self, member: str, release: ReleaseSpec) -> Iterator[_Declaration]:
-        for document in self._read_documents(replace(release, paths=(member,))):
-            for option, reader in _READERS_BY_OPTION.items():
-                if reader.is_declaration(document.obj) and document.ref not in self.tree:
-                    yield _Declaration(document, Path(member), option)
-
-    def _read_documents(self, release: ReleaseSpec) -> Sequence[Document]:
-        """Read the release's main paths, and remember their objects for declarations to refer to."""
-        documents = read_release(
-            replace(release, later_parts=(), registered_dump_path=None), io.BytesIO(self._stdin)
-        ).documents
-        self._known_objects += [document.obj for document in documents]
-        return documents
-
-    def _source_paths(self, declaration: _Declaration) -> set[Path]:
-        """Return the paths that the declared release installs, except those that hold the declaration itself."""
-        repository = SourceRepository(declaration.document, self._checkouts)
-        paths: set[Path] = set()
-        for path in declaration.reader.source_paths(declaration.document.obj):
-            if isinstance(path, str):
-                with suppress(InputError):  # Reading the declaration will report the error.
-                    source = Path(repository.find(path))
-                    paths.update(included.resolve() for included in (source, *_kustomize_inputs(source)))
-        return {path for path in paths if not declaration.member.resolve().is_relative_to(path)}
-
-    def _read_declaration(self, declaration: _Declaration, parent: ReleaseSpec) -> DeclaredRelease:
-        helm = HelmOptions(binary=parent.helm.binary, kubernetes_version=parent.helm.kubernetes_version)
-        defaults = ReleaseSpec(images=parent.images, tool=declaration.tool_option, helm=helm)
-        repository = SourceRepository(declaration.document, self._checkouts)
+    def _attempt(self, declaration: _Declaration) -> _Attempt:
+        reader, document, known = declaration.reader, declaration.document, KnownObjects(self._objects)
+        given = self._root.release
+        helm = given.helm.without_values()
+        repository = self._root.repository
+        if is_skipped(declaration.name, self._skipped):  # It is read only to learn which objects it defines.
+            helm = replace(helm, sources=helm.sources.without_fetching())
+            repository = repository.with_sources(helm.sources)
+        defaults = ReleaseSpec(name=declaration.name, images=given.images, tool=reader.tool_option, helm=helm)
+        context = ReadingContext(defaults, repository, known)
         try:
-            return declaration.reader.read(declaration.document, defaults, repository, self._known_objects)
-        except RemoteSourceError as error:
-            options = " or ".join(f'"{option}"' for option in _READERS_BY_OPTION)
+            documents = reader.expand(document, context)
+            if documents != [document] or reader.cluster_of(document.obj) not in ("", self._cluster):
+                return _Attempt(declaration, documents, known.has_missed)
+            return _Attempt(declaration, reader.read(document, context), known.has_missed)
+        except (LeaveOut, InputError) as error:
+            return _Attempt(declaration, error, known.has_missed)
+
+    def _record(self, attempt: _Attempt, rendered: Manifest | LeaveOut | InputError | None) -> None:
+        declaration, outcome = attempt.declaration, attempt.outcome
+        failure = outcome if isinstance(outcome, Exception) else rendered
+        if isinstance(rendered, Manifest):
+            self._remember_objects(rendered)
+        if is_skipped(declaration.name, self._skipped):
+            documents = rendered.documents if isinstance(rendered, Manifest) else ()
+            defined = frozenset(document.ref for document in documents)
+            self._left_out.append(LeftOutRelease(declaration.name, SKIPPED, defined))
+        elif isinstance(failure, LeaveOut):
+            self._left_out.append(LeftOutRelease(declaration.name, str(failure)))
+        elif isinstance(failure, InputError):
+            self._failures.append((declaration.name, failure))
+        elif outcome == [declaration.document]:
+            cluster = declaration.reader.cluster_of(declaration.document.obj)
+            self._for_other_clusters.setdefault(cluster, []).append(declaration)
+        elif isinstance(outcome, list):
+            self._queue(outcome, declaration.parent)
+        elif isinstance(outcome, DeclaredRelease) and isinstance(rendered, Manifest):
+            key = declaration.document.ref
+            self._tree[key] = ReleaseNode(_declaring_releases(outcome.release), outcome, declaration.parent)
+            self._manifests[key] = replace(rendered, notes=[*rendered.notes, *outcome.notes])
+            self._queue(rendered.controller_objects, parent=key)
+
+    def _remember_objects(self, manifest: Manifest) -> None:
+        add_objects(self._objects, (document.obj for document in (*manifest.documents, *manifest.controller_objects)))
+
+    def _choose_another_cluster_if_needed(self) -> list[str]:
+        """A hub's own cluster may have no webhook. Then test the first cluster that the hub manages, and say so."""
+        has_webhook = any(manifest.every_webhook for manifest in self._manifests.values())
+        if has_webhook or not self._for_other_clusters:
+            return []
+        self._cluster = min(self._for_other_clusters)
+        self._pending = self._for_other_clusters.pop(self._cluster)
+        self._read_pending()
+        return [f"The controller's own cluster has no webhook, so the releases of {self._cluster} are installed too."]
+
+    def _with_controller_settings(self, node: ReleaseNode) -> ReleaseNode:
+        """Apply the settings of the controller itself, which any release of the tree may hold."""
+        reader = reader_of(node.declared.document.obj) if node.declared else None
+        if node.declared is None or reader is None:
+            return node
+        declared = replace(node.declared, release=node.release)
+        declared = reader.with_controller_settings(declared, KnownObjects(self._objects))
+        return ReleaseNode(declared.release, declared, node.parent)
+
+    def _raise_failures(self) -> None:
+        unavailable: list[UnavailableSource] = []
+        broken: list[tuple[str, InputError]] = []
+        for name, error in self._failures:
+            if isinstance(error, SourcesUnavailable):
+                unavailable += error.needed_by(name).sources
+            else:
+                broken.append((name, error))
+        if unavailable and not broken:
+            raise SourcesUnavailable(unavailable)
+        if broken:
+            lines = first_few_messages([f"in the release {name}: {error}" for name, error in broken])
+            names = json.dumps(list(dict.fromkeys(name for name, _ in self._failures)))
+            lines.append(
+                f"To check the other releases, put this line at the top of hookrace.toml: skip-release = {names}"
+            )
             raise InputError(
-                f"{error} hookrace does not fetch remote sources. "
-                "Download the source with `helm pull` or `git clone`, and list each release as a "
-                f"[[release]] table in hookrace.toml, with its path and tool = {options}. "
-                "To apply this custom resource as an ordinary object instead, pass --tool kubectl."
-            ) from None
+                "\n".join([*lines, *([f"Also, {SourcesUnavailable(unavailable)}"] if unavailable else [])])
+            )
 
 
-def _kustomize_inputs(folder: Path) -> list[Path]:
-    """Return the files and base folders that a kustomization in the folder is built from."""
-    return [file.parent if file.name in KUSTOMIZATIONS else file for file in Kustomization(folder).files]
-
-
-def _raw_texts(member: Path) -> Iterator[bytes]:
-    """Yield the content of a file, of a chart's templates, or of the files that a kustomization names."""
-    files: list[Path] = []
-    if is_chart(member):
-        for folder, _, names in own_output.walk(member / "templates"):
-            files += [folder / name for name in names]
-    else:
-        files = Kustomization(member).files if member.is_dir() else [member]
-    for file in files:
-        if file.is_file():
-            with file.open("rb") as opened:
-                yield opened.read(MAX_BYTES)
-
-
-def _mentions_gitops_group(data: bytes) -> bool:
+def _render(attempt: _Attempt) -> Manifest | LeaveOut | InputError | None:
+    if not isinstance(attempt.outcome, DeclaredRelease):
+        return None
     try:
-        return bool(_GITOPS_API_VERSION.search(ReleaseSource("", data).text()))
-    except InputError:
-        return False
+        return read_release(_declaring_releases(attempt.outcome.release))
+    except (LeaveOut, InputError) as error:
+        return error
+
+
+def _declaring_releases(release: ReleaseSpec) -> ReleaseSpec:
+    return replace(release, build=replace(release.build, declares_releases=True))
+
+
+def _in_parallel(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(function, items))

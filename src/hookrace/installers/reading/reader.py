@@ -17,10 +17,11 @@ from hookrace.installers.reading.duplicate_objects import without_duplicates
 from hookrace.installers.reading.sources import ReleaseSource, read_sources
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.render_commands import RENDERED_SUFFIX
-from hookrace.installers.tools import TOOLS, tool_for_option
+from hookrace.installers.sources.unavailable import SourcesUnavailable
+from hookrace.installers.tools import DECLARATION_READERS, tool_for_option
 from hookrace.manifests.deploy_tool import SELF_REGISTRATION_TOOL
 from hookrace.manifests.kinds import is_removed, served_version
-from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook
+from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook, copy_of
 from hookrace.manifests.reading.cleaning import made_by_cluster, strip_server_fields, without_nulls
 from hookrace.manifests.reading.duplicate_keys import repeat_note
 from hookrace.manifests.reading.limits import (
@@ -117,7 +118,11 @@ class _ReleaseReader:
         for sources, stage in gathered:
             documents += self._read_sources(sources, stage)
         fill_namespaces([document.obj for document in documents], release.namespace, self._crds)
-        documents = without_duplicates(documents, self._problems)
+        controller_objects = [document for document in documents if self._is_for_a_controller(document.obj)]
+        documents = [document for document in documents if not self._is_for_a_controller(document.obj)]
+        documents = without_duplicates(
+            [*self._added_documents(), *documents], [] if release.build.last_definition_wins else self._problems
+        )
         if release.registered_dump_path is not None:
             documents = self._with_dumped_configurations(documents, dump)
         if self._problems:
@@ -129,7 +134,21 @@ class _ReleaseReader:
                 f"{MAX_WEBHOOKS}. Pass only one install."
             )
         notes = [*self._notes, *first_few_messages(self._repeated_key_notes)]
-        return Manifest(documents, webhooks, release.namespace, notes, self._charts, self._bundles.examples)
+        return Manifest(
+            documents,
+            webhooks,
+            release.namespace,
+            notes,
+            self._charts,
+            self._bundles.examples,
+            controller_objects=controller_objects,
+        )
+
+    def _added_documents(self) -> list[Document]:
+        origin = Origin(deploy_tool=self._tool.for_manifests)
+        return [
+            replace(document, obj=copy_of(document.obj), origin=origin) for document in self._release.added_documents
+        ]
 
     def _gather(self, path: str) -> list[ReleaseSource]:
         try:
@@ -139,8 +158,8 @@ class _ReleaseReader:
             return []
 
     def _add_problem(self, error: InputError) -> None:
-        """Collect the error, to report all problems together. A LimitError is raised at once instead."""
-        if isinstance(error, LimitError):
+        """Collect the error, to report all problems together. Two kinds are raised at once instead."""
+        if isinstance(error, LimitError | SourcesUnavailable):
             raise error
         self._problems.append(str(error))
 
@@ -155,11 +174,14 @@ class _ReleaseReader:
         return self._bundles.assign_bundle_to_olm(documents)
 
     def _read_source(self, source: ReleaseSource, stage: int, is_dump: bool) -> Iterator[Document]:
-        text = self._release.build.substituted(source.text())
+        text = source.text()
+        self._notes += source.notes
         if not source.found_in_folder or "apiVersion" in text:
             text, notes = without_helm_messages(text, source.name, self._release.namespace)
             self._notes += notes
-        source_comments = SourceComments(text, source.chart, source.name.removesuffix(RENDERED_SUFFIX))
+        source_comments = SourceComments(
+            text, source.chart, source.name.removesuffix(RENDERED_SUFFIX), source.added_subcharts
+        )
         if is_dump:
             origin = Origin(deploy_tool=SELF_REGISTRATION_TOOL, is_from_registered_dump=True)
         else:
@@ -197,7 +219,7 @@ class _ReleaseReader:
         if problem := _why_not_an_object(item.value):
             self._problems.append(f"{context.file}:{item.line}: {problem}")
             return []
-        if made_by_cluster(item.value) or self._is_for_a_controller(item.value):
+        if made_by_cluster(item.value):
             return []
         if is_service_version(item.value):
             expansion = self._bundles.expand(item, context.file, context.stage)
@@ -212,9 +234,7 @@ class _ReleaseReader:
         """Return True for a GitOps tool's custom resource that hookrace reads instead of installing."""
         if not self._release.build.declares_releases:
             return False
-        return any(
-            tool.declaration_reader.configures_gitops_controller(obj) for tool in TOOLS if tool.declaration_reader
-        )
+        return any(reader.configures_gitops_controller(obj) for reader in DECLARATION_READERS.values())
 
     def _validated_object(self, item: Parsed, context: _SourceContext) -> Object | None:
         """Return the item's object without its nulls, or None if it is invalid or would not be rendered."""

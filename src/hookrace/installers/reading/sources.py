@@ -3,7 +3,7 @@
 In this module, a "member" is one file, chart or kustomization at or below the path.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -11,12 +11,12 @@ from typing import BinaryIO
 from hookrace.core.errors import InputError
 from hookrace.installers import render_commands
 from hookrace.installers.helm import remote_charts
+from hookrace.installers.kustomize.build_options import BuildOptions
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
-from hookrace.installers.kustomize.overlays import BuildOptions
 from hookrace.installers.olm.bundle import BUNDLE_MANIFESTS_FOLDER, is_bundle_folder
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.render_commands import CHART_FILE, RENDERED_SUFFIX, is_chart, needs_rendering
-from hookrace.machine import scratch
+from hookrace.installers.sources.urls import public_url
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, InputAllowance, LimitError
 from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX, STDIN, SUFFIXES, Source, decode, read_stdin
@@ -34,7 +34,9 @@ class ReleaseSource:
     # True if a folder search found the file. Non-Kubernetes content in it is then skipped.
     found_in_folder: bool = False
     chart: Path | None = None
+    added_subcharts: Sequence[Path] = ()  # the chart's dependencies that its charts/ folder lacks
     kustomization: Kustomization | None = None
+    notes: Sequence[str] = ()
 
     def text(self) -> str:
         """Return the decoded content. Raise InputError if it is not text."""
@@ -64,6 +66,11 @@ def members_of(given: str, build: BuildOptions) -> tuple[Path, list[Path]]:
     if path.name in (*KUSTOMIZATIONS, CHART_FILE) and path.is_file():
         path = path.parent
     members = _search_folder(path) if path.is_dir() else [path]
+    # A GitOps controller accepts an empty folder.
+    if not members and not build.builder and not build.skip_marker:
+        raise InputError(
+            f"{path}: the folder contains no .yaml, .yml or .json file. Pass the folder with the manifests."
+        )
     return path, [member for member in members if build.includes(member, path)]
 
 
@@ -79,9 +86,7 @@ def _read_path(given: str, release: ReleaseSpec, stdin: BinaryIO | None) -> Iter
     if given == "-":
         yield ReleaseSource(STDIN, read_stdin(stdin))
     elif given in release.pulled_charts:
-        archive = release.pulled_charts[given]
-        rendered = render_commands.render(archive, release.namespace, release.helm)
-        yield ReleaseSource(f"{given}{RENDERED_SUFFIX}", rendered, chart=archive)
+        yield _render_chart(given, release.pulled_charts[given], release)
     elif remote_charts.is_remote(given):
         raise InputError(
             "a path is a URL, but only the chart to install can be given by URL. "
@@ -91,32 +96,47 @@ def _read_path(given: str, release: ReleaseSpec, stdin: BinaryIO | None) -> Iter
         raise InputError("a path is empty. Pass a file, a folder, or - for standard input.")
     else:
         path, members = members_of(given, release.build)
-        if release.build.kustomization_edits and path.is_dir() and not is_chart(path):
-            yield _build_with_edits(path, members, release.build)
+        if release.build.builder and path.is_dir() and not is_chart(path):
+            kustomization = _kustomization_to_build(path, members, release)
+            built = release.build.builder.build(kustomization)
+            yield ReleaseSource(
+                f"{path}{RENDERED_SUFFIX}", built.manifests, kustomization=kustomization, notes=built.notes
+            )
         else:
-            for member in members:
-                yield _read_member(member, release, found_in_folder=member != path)
-
-
-def _build_with_edits(folder: Path, members: list[Path], build: BuildOptions) -> ReleaseSource:
-    with scratch.folder() as scratch_folder:
-        copy = build.edited_copy(folder, members, scratch_folder)
-        # The copy consists of links, which kustomize follows only with this flag.
-        built = render_commands.kustomize(
-            folder, copy, build, "--load-restrictor=LoadRestrictionsNone", members=members
-        )
-    return ReleaseSource(f"{folder}{RENDERED_SUFFIX}", built, kustomization=Kustomization(folder, members))
+            sources = (_read_member(member, release, found_in_folder=member != path) for member in members)
+            marker = release.build.skip_marker
+            yield from (
+                source for source in sources if not (marker and source.found_in_folder and marker in source.data)
+            )
 
 
 def _read_member(member: Path, release: ReleaseSpec, *, found_in_folder: bool) -> ReleaseSource:
+    if member.exists() and is_chart(member):
+        return _render_chart(str(member), member, release)
     if member.exists() and needs_rendering(member):
-        rendered = render_commands.render(member, release.namespace, release.helm)
-        if is_chart(member):
-            return ReleaseSource(f"{member}{RENDERED_SUFFIX}", rendered, chart=member)
-        return ReleaseSource(f"{member}{RENDERED_SUFFIX}", rendered, kustomization=Kustomization(member))
+        kustomization = _kustomization_to_build(member, (), release)
+        built = render_commands.kustomize(kustomization, member)
+        return ReleaseSource(f"{member}{RENDERED_SUFFIX}", built, kustomization=kustomization)
     name = STDIN if member.suffix == SAVED_STDIN_SUFFIX else str(member)
     with member.open("rb") as file:
         return ReleaseSource(name, file.read(MAX_BYTES + 1), found_in_folder)
+
+
+def _render_chart(name: str, chart: Path, release: ReleaseSpec) -> ReleaseSource:
+    rendered = render_commands.render_chart(chart, release.namespace, release.helm)
+    return ReleaseSource(
+        f"{name}{RENDERED_SUFFIX}", rendered.manifests, chart=chart, added_subcharts=rendered.added_subcharts
+    )
+
+
+def _kustomization_to_build(folder: Path, members: Sequence[Path], release: ReleaseSpec) -> Kustomization:
+    kustomization = Kustomization(folder, members)
+    if kustomization.remote_resources and release.helm.sources.offline:
+        raise InputError(
+            f"{folder}: kustomize would fetch {public_url(kustomization.remote_resources[0])}, but --offline is set. "
+            "Leave out --offline, or put a copy of that resource into the repository."
+        )
+    return kustomization
 
 
 def _search_folder(top: Path) -> list[Path]:
@@ -134,10 +154,6 @@ def _search_folder(top: Path) -> list[Path]:
                 raise LimitError(
                     f"{top}: the folder has more files than the limit of {MAX_FILES:,}. Pass only one install."
                 )
-    if not members:
-        raise InputError(
-            f"{top}: the folder contains no .yaml, .yml or .json file. Pass the folder with the manifests."
-        )
     return sorted(members)
 
 

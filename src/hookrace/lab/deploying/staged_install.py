@@ -13,6 +13,7 @@ from hookrace.core.kube import CONFIGURATION_KINDS
 from hookrace.driver.waiter import Waiter
 from hookrace.installers.base import Installer
 from hookrace.installers.steps import POLL_SECONDS, YieldReason
+from hookrace.lab.deploying.prerequisite_order import PrerequisiteOrder
 from hookrace.lab.deploying.stage_gate import StageGate
 from hookrace.lab.probing.prober import Prober
 from hookrace.lab.servers.startup_failures import StartupFailures
@@ -37,6 +38,11 @@ class StagedInstall:
         With `send_probes`, test requests that imitate Kubernetes components and unrelated applications are sent each
         time a webhook configuration takes effect.
         """
+        if wait_for_other_releases and any(
+            installer.batch.release.prerequisites is not None for installer in installers
+        ):
+            self._install_by_prerequisites(installers, timeout, send_probes)
+            return
         unfinished: list[Iterator[YieldReason]] = []
         # Closing an unfinished install's generator stops the process of its deploy tool.
         with ExitStack() as installs:
@@ -72,6 +78,33 @@ class StagedInstall:
             self._gate.wait_for(awaited, timeout)
             yield stage
             written += [document for installer in stage for document in installer.batch.documents]
+
+    def _install_by_prerequisites(self, installers: Sequence[Installer], timeout: float, send_probes: bool) -> None:
+        """Run the batches of a GitOps tree, in which a release does not wait for the whole stage before it."""
+        order, unstarted = PrerequisiteOrder(installers), list(installers)
+        running: dict[Installer, Iterator[YieldReason]] = {}
+        has_new_configuration = False
+        with ExitStack() as installs:
+            while unstarted:
+                installer = order.next_to_start(unstarted, running)
+                if installer is None:
+                    self._waiter.raise_if_aborted(self._failures.find_abort_reason())
+                    self._waiter.sleep(POLL_SECONDS)
+                    running = {
+                        other: steps for other, steps in running.items() if not self._advance(steps, send_probes)
+                    }
+                    continue
+                if awaited := order.awaited_documents(installer):
+                    if send_probes and has_new_configuration:
+                        self._prober.send_and_record_probes(include_own_requests=False)
+                        has_new_configuration = False
+                    self._gate.wait_for(awaited, timeout)
+                unstarted.remove(installer)
+                has_new_configuration |= bool(installer.configurations)
+                steps = installs.enter_context(closing(installer.install(timeout)))
+                if not self._advance(steps, send_probes):
+                    running[installer] = steps
+            self._run_to_completion(list(running.values()), send_probes)
 
     def _run_to_completion(self, unfinished: list[Iterator[YieldReason]], send_probes: bool) -> None:
         """Advance the installs in turn until the list is empty. Each install has its own time limits."""

@@ -1,13 +1,15 @@
 """The git commands that hookrace runs. None of them writes to the user's repository."""
 
 import os
-from functools import cached_property
+import re
+from functools import cached_property, partial
 from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.machine import shell
 from hookrace.manifests.reading.limits import TOOL_SECONDS
 
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _SUBMODULE_MODE = "160000"
 # A git hook that runs hookrace sets these, and they would point every command at the hook's repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
@@ -17,16 +19,17 @@ _NO_NETWORK_OR_LOCKS = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_NO_LAZY_FETCH": "1", "G
 class GitRevision:
     """One revision of the repository whose root is `root`. Returned paths are relative to that root."""
 
-    def __init__(self, top: Path, name: str) -> None:
+    def __init__(self, top: Path, name: str, other_objects: Path | None = None) -> None:
+        """`other_objects` is the object folder of another repository, for a revision that this one lacks."""
         self.root = top
+        self._git = partial(run_git, top, other_objects=other_objects)
         failure = f"{top} has no revision {name!r}. In a shallow clone, fetch that revision first"
-        self._tree = _git(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{tree}}", failure=failure).strip()
+        self._tree = self._git("rev-parse", "--verify", "--end-of-options", f"{name}^{{tree}}", failure=failure).strip()
 
     def write_to(self, folder: Path, index: Path) -> None:
         """Write the revision's files into `folder`. `index` is a scratch file that takes the place of git's index."""
-        _git(self.root, "read-tree", self._tree, failure="the revision's tree cannot be read", index=index)
-        _git(
-            self.root,
+        self._git("read-tree", self._tree, failure="the revision's tree cannot be read", index=index)
+        self._git(
             "checkout-index",
             "--all",
             f"--prefix={folder}/",
@@ -63,7 +66,7 @@ class GitRevision:
         return [Path(name) for name in self._list("--literal-pathspecs", "ls-files", *flags, "--", str(folder))]
 
     def _list(self, *arguments: str) -> list[str]:
-        return _git(self.root, *arguments, failure="the repository's files cannot be listed").split("\0")[:-1]
+        return self._git(*arguments, failure="the repository's files cannot be listed").split("\0")[:-1]
 
 
 def repository_root(folder: Path, displayed_path: str) -> Path:
@@ -83,25 +86,38 @@ def repository_root(folder: Path, displayed_path: str) -> Path:
 
 def remotes_of(top: Path) -> list[str]:
     """Return the URLs of the repository's remotes."""
-    lines = _git(top, "remote", "-v", failure="the repository cannot be read").splitlines()
+    lines = run_git(top, "remote", "-v", failure="the repository cannot be read").splitlines()
     return [line.split()[1] for line in lines if " " in line]
+
+
+def remote_names(top: Path) -> list[str]:
+    return run_git(top, "remote", failure="the repository cannot be read").split()
 
 
 def apply(diff: Path, folder: Path, top: Path) -> None:
     """Run `git apply` in `folder`, which is inside `top`, hookrace's temporary copy of the user's source."""
     folder.mkdir(parents=True, exist_ok=True)
-    _git(top, "init", "--quiet", "--template=", failure="a copy of the source cannot be made")
-    _git(folder, "apply", str(diff), failure="the diff does not apply")
+    run_git(top, "init", "--quiet", "--template=", failure="a copy of the source cannot be made")
+    run_git(folder, "apply", str(diff), failure="the diff does not apply")
+
+
+def environment_for_another_repository() -> dict[str, str]:
+    """Return an environment in which git works on the folder that `-C` names, even if a git hook runs hookrace."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    return inherited | _NO_NETWORK_OR_LOCKS
 
 
 def _git_line(folder: Path, *arguments: str, failure: str) -> str:
-    return _git(folder, *arguments, failure=failure).removesuffix("\n")
+    return run_git(folder, *arguments, failure=failure).removesuffix("\n")
 
 
-def _git(folder: Path, *arguments: str, failure: str, index: Path | None = None) -> str:
+def run_git(
+    folder: Path, *arguments: str, failure: str, index: Path | None = None, other_objects: Path | None = None
+) -> str:
     """Return git's output. If git fails, raise an InputError that starts with `failure`."""
-    environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
-    environment |= _NO_NETWORK_OR_LOCKS
+    environment = environment_for_another_repository()
+    if other_objects:
+        environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(other_objects)
     if index:
         environment["GIT_INDEX_FILE"] = str(index)
     try:
@@ -111,5 +127,7 @@ def _git(folder: Path, *arguments: str, failure: str, index: Path | None = None)
             f"reading a git revision needs git: {error}. Install git, or give the earlier version by path."
         ) from None
     if process.exit_status:
-        raise InputError(f"{failure}. git says: {process.stderr.decode(errors='replace').strip()[-300:]}")
+        raise InputError(
+            f"{failure}. git says: {_LOGIN.sub('', process.stderr.decode(errors='replace')).strip()[-300:]}"
+        )
     return os.fsdecode(process.stdout)

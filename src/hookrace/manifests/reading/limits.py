@@ -8,10 +8,12 @@ from hookrace.core.errors import InputError
 MAX_BYTES = 64 * 2**20
 MAX_ENTRIES = 2_000_000  # lines, commas and brackets, which bound the number of parsed values
 MAX_WEBHOOKS = 500
+MAX_RELEASES = 1000
 MAX_DEPTH = 200
 MAX_ALIAS_VALUES = 500_000
 MAX_ALIAS_CHARACTERS = 64 * 2**20
 MAX_FILES = 10_000
+MAX_CHECKOUT_BYTES = 1024 * 2**20  # all the files of a fetched git repository, most of which are never read
 TOOL_SECONDS = 120  # for one run of git, Helm or kustomize
 PROBLEMS_SHOWN = 20
 

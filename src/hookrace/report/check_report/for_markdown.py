@@ -32,6 +32,9 @@ def check_blocks(result: Result, summary: CheckSummary) -> Iterator[str]:
         minor_lines = first_lines([*map(_minor_finding_line, summary.minor_findings)], _MAX_MINOR_FINDINGS, _WHERE_ELSE)
         yield "### For information\n\n" + "\n".join(f"- {line}" for line in minor_lines)
     yield from map(escape, summary.stale_acceptances)
+    if dry_run := summary.check.dry_run:
+        yield from bullet_list("Releases", dry_run.releases)
+        yield from bullet_list("Webhooks", dry_run.webhooks)
     if summary.situations:
         rows = [_situation_row(line) for line in summary.situations]
         yield "### Situations\n\n" + table(["Result", "Situation", "What it showed"], rows)

@@ -26,8 +26,11 @@ def print_check(screen: Screen, result: Result, summary: CheckSummary, out: Path
     """`out` is the folder in which the reports were saved. With `verbose`, no list is shortened."""
 
     def shortened(lines: list[str], limit: int) -> list[str]:
-        return lines if verbose else first_lines(lines, limit, _WHERE_ELSE)
+        return lines if verbose or summary.check.dry_run else first_lines(lines, limit, _WHERE_ELSE)
 
+    if dry_run := summary.check.dry_run:
+        screen.section("Releases", dry_run.releases)
+        screen.section("Webhooks", dry_run.webhooks)
     for finding in [*summary.findings_to_act_on, *(summary.minor_findings if verbose else ())]:
         _print_finding(screen, finding)
     if summary.minor_findings and not verbose:

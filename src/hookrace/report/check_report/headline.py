@@ -10,10 +10,10 @@ from hookrace.report.check_report.situation_lines import SituationLine
 
 def headline(result: Result) -> str:
     """Return a few words, such as "Passed with 1 warning"."""
-    if result.status == "not-run":
-        return "Not run"
     severities = Counter(finding.severity for finding in result.findings if finding.accepted is None)
     counts = [count(severities[severity], severity) for severity in ("error", "warning") if severities[severity]]
+    if result.status == "not-run":
+        return f"Not run, but the manifests show {' and '.join(counts)}" if counts else "Not run"
     if result.status == "failed" and not counts and not result.is_incomplete:
         counts = [count(severities["info"], "info finding")] if severities["info"] else []
     text = result.status.capitalize() + (f" with {' and '.join(counts)}" if counts else "")
@@ -22,6 +22,10 @@ def headline(result: Result) -> str:
 
 def extent(result: Result, check: Check, situations: Sequence[SituationLine]) -> str:
     """Return the sentences that follow the headline, so that a pass is never taken for more than it is."""
+    if check.dry_run:
+        return (
+            "A dry run starts no cluster, so it finds only what can be read. Leave out --dry-run to test the install."
+        )
     if result.status == "not-run":
         part = f"Shard {result.shard.index}/{result.shard.count}" if result.shard else "This check"
         return f"{part} ran no situation."
@@ -30,6 +34,7 @@ def extent(result: Result, check: Check, situations: Sequence[SituationLine]) ->
         f"{count(accepted, 'finding')} accepted." if accepted else "",
         _webhooks_that_answered(check, sum(line.has_run for line in situations)),
         _servers_that_were_real(check),
+        f"{count(len(check.left_out), 'release')} left out." if check.left_out else "",
         "Findings do not decide this run's exit status."
         if result.status == "failed" and not result.exit_status
         else "",

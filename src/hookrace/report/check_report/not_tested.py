@@ -21,10 +21,20 @@ def not_tested(check: Check, findings: Sequence[Finding], situations_with_a_line
             )
     for kind_or_field, reason in check.not_tried.items():
         names_by_reason[reason].append(kind_or_field)
-    lines = [f"{_list_some(names)}: {reason}" for reason, names in names_by_reason.items()]
+    lines = [
+        *_left_out_releases(check),
+        *(f"{_list_some(names)}: {reason}" for reason, names in names_by_reason.items()),
+    ]
     if left_out := [name for name in check.situations if name not in situations_with_a_line]:
         lines.append(f"{', '.join(left_out)}: left out of this run")
     return lines
+
+
+def _left_out_releases(check: Check) -> list[str]:
+    names_by_reason: dict[str, list[str]] = defaultdict(list)
+    for name, reason in check.left_out.items():
+        names_by_reason[reason].append(name)
+    return [f"Left out, because {reason}: {', '.join(names)}" for reason, names in names_by_reason.items()]
 
 
 def _list_some(names: Sequence[str]) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hookrace.core.result import Check, Finding, Outcome, by_severity
+from hookrace.core.result import DRY_RUN_SKIP_REASON, Check, Finding, Outcome, by_severity
 
-SituationStatus = Literal["error", "unfinished", "warning", "accepted", "info", "ok", "skipped"]
+SituationStatus = Literal["error", "unfinished", "warning", "accepted", "info", "ok", "skipped", "planned"]
 
 # The name of the line for findings that were read from the manifests, and that no situation showed.
 MANIFESTS = "manifests"
@@ -24,7 +24,7 @@ class SituationLine:
 
     @property
     def has_run(self) -> bool:
-        return bool(self.outcomes) and self.status != "skipped"
+        return bool(self.outcomes) and self.status not in ("skipped", "planned")
 
 
 def situation_lines(check: Check, outcomes: Sequence[Outcome], findings: Sequence[Finding]) -> list[SituationLine]:
@@ -53,6 +53,8 @@ def line_for(name: str, outcomes: Sequence[Outcome], findings: Sequence[Finding]
         if outcome.verdict == "error" or (outcome.verdict == "stuck" and not shown_by[outcome.id])
     ]
     skipped = [outcome for outcome in outcomes if outcome.skipped]
+    if check.dry_run and any(outcome.skipped == DRY_RUN_SKIP_REASON for outcome in outcomes):
+        return SituationLine(name, "planned", f"would test that {check.pass_messages.get(name, 'it works')}", outcomes)
     if len(skipped) == len(outcomes) and not shown:
         return SituationLine(name, "skipped", str(skipped[0].skipped), outcomes)
 

@@ -69,7 +69,7 @@ def test_a_rejection_belongs_to_its_own_release_of_a_chart(failed, tmp_path):
         "apps.yaml": application("by-argo", "chart") + helm_release("by-flux", "chart"),
         "gate.yaml": BASE_INSTALL,
         "chart/Chart.yaml": "{apiVersion: v2, name: settings, version: 0.1.0}",
-        "chart/templates/all.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Release.Name }}'}}",
+        "chart/templates/all.yaml": WIDGET.replace("name: first", "name: {{ .Release.Name }}"),
     }
     subject = Repository(files, ("gate.yaml", "apps.yaml")).read(tmp_path)
     (rejected,) = [settings for settings in subject.install.documents if settings.ref.name == failed]

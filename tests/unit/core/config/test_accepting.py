@@ -158,3 +158,13 @@ def test_settings_that_would_be_ignored_are_refused(name, text, words, tmp_path,
     Path(name).write_text(text)
     with pytest.raises(InputError, match=words):
         SettingsFile.find(None).load()
+
+
+def test_a_hard_link_to_the_settings_gets_the_entry_too(tmp_path):
+    file, link = tmp_path / "hookrace.toml", tmp_path / "link.toml"
+    file.write_text("only = ['drain']\n")
+    link.hardlink_to(file)
+    finding = Finding(id="a", key="a:b", severity="warning", webhook="w", summary="", fix="", variant="v")
+    accept_findings(SettingsFile(file), [finding], "Known.")
+    assert file.samefile(link)
+    assert [entry["key"] for entry in tomllib.loads(link.read_text())["accepted"]] == ["a:b"]

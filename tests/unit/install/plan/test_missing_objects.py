@@ -258,3 +258,11 @@ def test_a_conversion_webhook_needs_a_ca_bundle_only_if_there_is_a_version_to_co
     converted = crd(conversion={"strategy": "Webhook", "webhook": webhook_settings})
     converted["spec"]["versions"][0]["served"] = serves_old_version
     assert len(missing(converted)) == count
+
+
+@pytest.mark.parametrize(("verb", "count"), [("update", 0), ("get", 1)])
+def test_a_ca_is_injected_from_an_empty_secret_only_if_a_program_may_fill_it(verb, count):
+    holder = configuration()
+    holder["metadata"]["annotations"] = {"cert-manager.io/inject-ca-from-secret": "default/ca"}
+    objects = [holder, service(), workload(), obj("v1", "Secret", "ca"), *may("secrets", "", verb)]
+    assert len(missing(*objects)) == count

@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from unit.installers.declarations import GATE, SETTINGS_CHART, application, discovered, objects_in, settings
+from unit.installers.declarations import GATE, SETTINGS_CHART, application, discovered, left_out, objects_in, settings
 from unit.samples import obj
 
 from hookrace.core.errors import InputError
@@ -41,10 +41,16 @@ def test_a_source_with_a_ref_supplies_values_from_the_repositorys_root(write_fil
     assert (release.paths, [file.endswith("env/v.yaml") for file in release.helm.values_files]) == (("chart",), [True])
 
 
-def test_image_overrides_become_a_kustomizations_entries(write_files):
+def test_image_overrides_become_a_kustomizations_entries(write_files, kustomize):
     source = "gate, kustomize: {namePrefix: x-, images: ['old=a.example:5000/new:2', 'same@sha256:1']}"
-    write_files({"apps.yaml": application("gate", source), "gate/a.yaml": GATE})
-    assert discovered()["gate"].build.kustomization_edits == {
+    write_files(
+        {
+            "apps.yaml": application("gate", source),
+            "gate/a.yaml": GATE,
+            "gate/kustomization.yaml": "resources: [a.yaml]",
+        }
+    )
+    assert discovered()["gate"].build.builder.edits == {
         "namePrefix": "x-",
         "images": [
             {"name": "old", "newName": "a.example:5000/new", "newTag": "2"},
@@ -88,18 +94,38 @@ def test_a_jq_expression_sees_no_environment_and_prints_nothing(source, monkeypa
 @pytest.mark.parametrize(
     ("apps", "cause"),
     [
-        (application("gate", "'', chart: gate"), r"apps.yaml:1: Application/gate has a remote source"),
-        (application("gate", "elsewhere"), "this repository has no elsewhere"),
-        (application("gate", "../../../etc"), "has a remote source"),
-        (application("gate", "gate, plugin: {name: x}"), "uses a plugin"),
+        (application("gate", "'', chart: gate"), "the chart gate from https://git.example"),
+        (application("gate", "elsewhere"), "https://git.example/acme/platform.git, for gate"),
+        (application("gate", "../../../etc").replace("https://git.example/acme/platform.git", ""), "repository lacks"),
         (application("gate", "chart, helm: {valueFiles: [gone.yaml]}"), "values file gone.yaml"),
         (application("gate", "gate", "syncPolicy: {syncOptions: 3}"), "invalid spec.syncPolicy.syncOptions"),
         (application("gate", "gate", "syncPolicy: {retry: {backoff: {duration: soon}}}"), "backoff.duration"),
         (application("gate", "gate", "ignoreDifferences: [{kind: a, jqPathExpressions: ['.[']}]"), "has invalid jq"),
-        (application("gate", "gate").replace("kind: Application", "kind: ApplicationSet"), "uses generators"),
+        (application("gate", "gate").replace("kind: Application", "kind: ApplicationSet"), "invalid spec.generators"),
     ],
 )
 def test_what_cannot_be_followed_is_refused_with_its_cause(write_files, apps, cause):
     write_files(SETTINGS_CHART | {"apps.yaml": apps, "gate/a.yaml": GATE})
     with pytest.raises(InputError, match=cause):
         discovered()
+
+
+@pytest.mark.parametrize(
+    ("source", "files", "cause"),
+    [
+        ("gate, plugin: {name: x}", {}, "a plugin"),
+        ("gate", {"gate/a.jsonnet": "{}"}, "Jsonnet"),
+        ("gate", {"gate/kustomization.yaml": "helmCharts: [{name: a}]"}, "helmCharts"),
+        ("chart, helm: {valueFiles: ['https://a.example/v.yaml']}", {}, "a URL as a values file"),
+    ],
+)
+def test_what_cannot_be_rendered_is_left_out_and_the_rest_is_read(write_files, source, files, cause):
+    apps = application("gate", source) + application("other", "other")
+    write_files(SETTINGS_CHART | {"apps.yaml": apps, "gate/a.yaml": GATE, "other/a.yaml": settings("a")} | files)
+    assert (cause in left_out()["gate"], list(discovered())) == (True, ["manifests", "other"])
+
+
+def test_a_file_with_the_skip_marker_is_not_read(write_files):
+    files = {"app/a.yaml": settings("a"), "app/b.yaml": "# +argocd:skip-file-rendering\n" + settings("b")}
+    write_files(files | {"apps.yaml": application("app", "app")})
+    assert list(map(name_of, objects_in(discovered()["app"]))) == ["a"]

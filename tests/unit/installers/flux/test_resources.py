@@ -1,11 +1,18 @@
 """What is read from a Kustomization and from a HelmRelease."""
 
 import pytest
-from unit.installers.declarations import GATE, SETTINGS_CHART, discovered, helm_release, kustomization, objects_in
+from unit.installers.declarations import (
+    GATE,
+    SETTINGS_CHART,
+    discovered,
+    helm_release,
+    kustomization,
+    left_out,
+    objects_in,
+)
 from unit.samples import obj, text_of
 
 from hookrace.core.errors import InputError
-from hookrace.installers.flux.post_build import PostBuildVariables
 from hookrace.installers.reading.reader import read_release
 
 
@@ -46,21 +53,67 @@ def test_a_kustomization_is_built_with_its_edits_and_points_at_the_users_file(wr
     assert {str(file.relative_to(tmp_path)) for file in tmp_path.rglob("*.yaml")} == set(files)
 
 
-def test_variables_are_substituted_only_if_any_is_given_and_not_where_an_object_opts_out():
-    opted_out = "---\nkustomize.toolkit.fluxcd.io/substitute: disabled\n${a}"
-    text = "${a} ${b:=default} [${b}] $${a}\n" + opted_out
-    assert PostBuildVariables({"a": "1"}).substitute(text) == "1 default [] ${a}\n" + opted_out
-    assert PostBuildVariables({}).substitute(text) == text
+def test_post_renderers_and_common_metadata_edit_what_helm_renders(write_files):
+    patch = "{target: {kind: ConfigMap}, patch: '- {op: replace, path: /data/upgrade, value: patched}'}"
+    more = f"postRenderers: [{{kustomize: {{patches: [{patch}]}}}}]\n  commonMetadata: {{labels: {{team: a}}}}"
+    write_files(SETTINGS_CHART | {"apps.yaml": helm_release("app", "chart", more)})
+    (document,) = read_release(discovered()["app"]).documents
+    assert (document.obj["data"]["upgrade"], document.obj["metadata"]["labels"]) == ("patched", {"team": "a"})
+    assert document.file == "chart/templates/all.yaml"
+
+
+GENERATOR = """\
+apiVersion: source.extensions.fluxcd.io/v1beta1
+kind: ArtifactGenerator
+metadata: {name: all, namespace: flux-system}
+spec:
+  sources: [{alias: repo, kind: GitRepository, name: flux-system}]
+  artifacts:
+    - name: flux-system
+      copy:
+        - {from: "@repo/apps/base/**", to: "@artifact/base/", exclude: ["*.md"]}
+        - {from: "@repo/apps/prod", to: "@artifact/"}
+"""
+
+
+def test_a_generated_artifact_is_built_and_points_at_the_users_files(write_files):
+    apps = kustomization("gate", "./prod").replace("GitRepository", "ExternalArtifact") + GENERATOR
+    files = {
+        "apps/base/all.yaml": GATE,
+        "apps/base/kustomization.yaml": "resources: [all.yaml]",
+        "apps/prod/kustomization.yaml": "{resources: [../base], namePrefix: prod-}",
+    }
+    write_files(files | {"apps.yaml": apps})
+    (server,) = read_release(discovered()["gate"]).of_kind("Deployment")
+    assert (server.ref.name, server.file) == ("prod-guard", "apps/base/all.yaml")
+
+
+def test_a_generator_cannot_write_outside_its_artifact(write_files):
+    apps = kustomization("gate", ".").replace("GitRepository", "ExternalArtifact")
+    write_files({"apps.yaml": apps + GENERATOR.replace("@artifact/base/", "@artifact/../"), "apps/base/a.yaml": GATE})
+    with pytest.raises(InputError, match="invalid copy"):
+        discovered()
 
 
 @pytest.mark.parametrize(
     ("apps", "cause"),
     [
-        (helm_release("gate", "gate").replace("GitRepository", "HelmRepository"), "is the HelmRepository"),
-        (helm_release("gate", "gate"), "which is not a Helm chart"),
-        (helm_release("gate", "chart", "postRenderers: [{}]"), "uses postRenderers"),
+        (helm_release("gate", "gate").replace("GitRepository", "HelmRepository"), "HelmRepository flux-system, is not"),
+        (kustomization("gate", "gate").replace("GitRepository", "Bucket"), "a Bucket"),
         (kustomization("gate", "gate", "postBuild: {substituteFrom: [{kind: Secret, name: s}]}"), "Secret/s, which"),
         (kustomization("gate", "gate", "ignore: [{target: {labelSelector: a}}]"), "with target.labelSelector"),
+    ],
+)
+def test_what_cannot_be_read_is_left_out_with_its_cause(write_files, apps, cause):
+    write_files({"apps.yaml": apps, "gate/a.yaml": GATE})
+    assert cause in left_out()["gate"]
+
+
+@pytest.mark.parametrize(
+    ("apps", "cause"),
+    [
+        (kustomization("gate", "gone"), "which its source does not have"),
+        (helm_release("gate", "gate"), "which is not a Helm chart"),
         (kustomization("gate", "gate", "ignore: [{target: {kind: '('}}]"), "not a valid regular expression"),
     ],
 )

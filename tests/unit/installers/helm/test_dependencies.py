@@ -1,39 +1,77 @@
-"""Where the earlier version of a chart gets its dependencies from."""
+"""A chart whose charts/ folder lacks its dependencies is rendered by the real Helm, and is left as it was."""
 
 from pathlib import Path
 
 import pytest
 
-from hookrace.installers.helm import dependencies
+from hookrace.core.errors import InputError
+from hookrace.installers.helm.rendering import HelmOptions
+from hookrace.installers.reading.reader import read_release
+from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.installers.sources.resolver import SourceResolver
+from hookrace.installers.sources.unavailable import SourcesUnavailable
+
+URL = "https://charts.example"
+TEMPLATE = "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Chart.Name }}'}}"
 
 
-def chart_yaml(repository, version="1.0.0"):
-    return f"{{name: app, dependencies: [{{name: common, repository: '{repository}', version: {version}}}]}}"
+def chart(folder, dependencies="", values=""):
+    metadata = f"{{apiVersion: v2, name: {Path(folder).name}, version: 1.0.0, dependencies: [{dependencies}]}}"
+    return {f"{folder}/Chart.yaml": metadata, f"{folder}/values.yaml": values, f"{folder}/templates/a.yaml": TEMPLATE}
 
 
-@pytest.mark.parametrize(("earlier_version", "missing"), [("1.0.0", None), ("0.9.0", "common")])
-def test_todays_archive_is_taken_only_if_the_version_is_the_same(write_files, earlier_version, missing):
+def needs(name, repository=URL, more=""):
+    return f"{{name: {name}, version: 1.x, repository: '{repository}', {more}}}, "
+
+
+def rendered(*set_arguments, **sources):
+    """Return the file of each object that the chart `app` renders, by the object's name."""
+    before = sorted(Path().rglob("*"))
+    helm = HelmOptions(set_arguments=set_arguments, sources=SourceResolver(sources, offline=True))
+    documents = read_release(ReleaseSpec(("app",), helm=helm)).documents
+    assert sorted(Path().rglob("*")) == before
+    return {document.ref.name: document.file for document in documents}
+
+
+def test_local_dependencies_are_added_at_any_depth_and_point_at_their_own_files(write_files):
     write_files(
-        {
-            "earlier/Chart.yaml": chart_yaml("oci://a.example", earlier_version),
-            "today/Chart.yaml": chart_yaml("oci://a.example"),
-            "today/charts/common-1.0.0.tgz": "",
-            "today/charts/common-extras-1.0.0.tgz": "",
-        }
+        chart("app", needs("one", "file://../one")) | chart("one", needs("two", "file://../two")) | chart("two")
     )
-    assert dependencies.copy_missing_dependencies(Path("earlier"), Path("today")) == missing
-    assert [file.name for file in Path("earlier").glob("charts/*")] == ([] if missing else ["common-1.0.0.tgz"])
+    files = rendered()
+    assert (set(files), files["one"]) == ({"app", "one", "two"}, "one/templates/a.yaml")
 
 
-def test_a_local_dependency_is_copied_from_the_same_revision_once(write_files):
-    write_files({"earlier/app/Chart.yaml": chart_yaml("file://../common"), "earlier/common/Chart.yaml": "name: common"})
-    assert [dependencies.copy_missing_dependencies(Path("earlier/app"), Path("today")) for _ in range(2)] == [
-        None,
-        None,
-    ]
-    assert Path("earlier/app/charts/common/Chart.yaml").is_file()
+@pytest.mark.parametrize(
+    "switch", ["condition: db.enabled", "tags: [storage]", "alias: other, condition: other.enabled"]
+)
+def test_a_dependency_that_the_values_switch_off_is_not_needed(write_files, switch):
+    values = "{db: {enabled: false}, other: {enabled: false}, tags: {storage: false}}"
+    write_files(chart("app", needs("db", more=switch), values) | chart("all/db"))
+    switched_on = "db.enabled=true,other.enabled=true,tags.storage=true"
+    assert list(rendered()) == ["app"]
+    with pytest.raises(SourcesUnavailable):
+        rendered(switched_on)
+    assert len(rendered(switched_on, **{URL: "all"})) == 2
 
 
-def test_a_dependency_that_contains_the_chart_stays_missing(write_files):
-    write_files({"common/Chart.yaml": "name: common", "common/app/Chart.yaml": chart_yaml("file://..")})
-    assert dependencies.copy_missing_dependencies(Path("common/app"), Path("today")) == "common"
+def test_all_missing_dependencies_are_listed_at_the_versions_of_the_lock_file(write_files):
+    lock = "dependencies: [{name: one, version: 1.2.3}, {name: two, version: 1.10.0}]"
+    write_files(chart("app", needs("one") + needs("two")) | {"app/Chart.lock": lock})
+    with pytest.raises(SourcesUnavailable) as error:
+        rendered()
+    assert [source.chart for source in error.value.sources] == ["one 1.2.3", "two 1.10.0"]
+
+
+def test_a_chart_of_the_first_api_version_lists_its_dependencies_in_requirements_yaml(write_files):
+    old = {
+        "app/Chart.yaml": "{apiVersion: v1, name: app, version: 1.0.0}",
+        "app/requirements.yaml": f"dependencies: [{needs('db')}]",
+    }
+    write_files(chart("app") | old | chart("db"))
+    assert set(rendered(**{URL: "db"})) == {"app", "db"}
+
+
+def test_dependencies_that_form_a_cycle_are_refused(write_files):
+    write_files(chart("app", needs("one", "file://../one")) | chart("one", needs("app", "file://../app")))
+    with pytest.raises(InputError, match="contains the chart that depends on it"):
+        rendered()

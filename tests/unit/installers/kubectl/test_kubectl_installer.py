@@ -9,7 +9,7 @@ from unit.samples import configuration, crd, obj, service, workload
 
 from hookrace.core import events
 from hookrace.installers.kubectl.tool import KUBECTL, KUBECTL_SERVER_SIDE
-from hookrace.installers.kustomize.overlays import BuildOptions
+from hookrace.installers.kustomize.build_options import BuildOptions
 
 MUTATING = configuration(kind="MutatingWebhookConfiguration")
 WIDGET = obj("example.com/v1", "Widget", "first", NAMESPACE)

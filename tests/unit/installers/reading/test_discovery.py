@@ -1,6 +1,7 @@
 """Which releases an input stands for, and in which order."""
 
 import subprocess
+import tomllib
 
 import pytest
 from unit.installers.declarations import (
@@ -8,11 +9,14 @@ from unit.installers.declarations import (
     SETTINGS_CHART,
     application,
     discovered,
+    discovery,
     helm_release,
     kustomization,
+    left_out,
     objects_in,
     settings,
 )
+from unit.samples import obj, text_of
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import name_of
@@ -33,16 +37,22 @@ def stages(path="apps.yaml"):
     return groups
 
 
+HEALTH_CHECK = text_of(
+    obj("v1", "ConfigMap", "argocd-cm", "argocd", data={"resource.customizations.health.argoproj.io_Application": "."})
+)
+
+
 @pytest.mark.parametrize("path", ["root.yaml", "."])
-def test_applications_go_in_by_their_waves_and_no_source_is_read_twice(write_files, path):
+@pytest.mark.parametrize(("more", "expected"), [(HEALTH_CHECK, [["a", "b"], ["c"]]), ("", [["a", "b", "c"]])])
+def test_waves_wait_only_with_a_health_check_and_no_source_is_read_twice(write_files, path, more, expected):
     apps = application("c", "c", wave=2) + application("a", "a") + application("b", "b")
-    write_files(SOURCES | {"root.yaml": application("root", "apps"), "apps/all.yaml": apps})
-    assert stages(path) == [["a", "b"], ["c"]]
+    write_files(SOURCES | {"root.yaml": application("root", "apps") + more, "apps/all.yaml": apps})
+    assert [[name for name in stage if name != "manifests"] for stage in stages(path)] == expected
 
 
 @pytest.mark.parametrize(
     ("more", "expected"),
-    [("wait: true", [["a"], ["b"]]), ("healthChecks: [{name: a}]", [["a"], ["b"]]), ("", [["a", "b"]])],
+    [("wait: true", [["a"], ["b"]]), ("healthChecks: [{kind: Service, name: a}]", [["a"], ["b"]]), ("", [["a", "b"]])],
 )
 def test_depends_on_waits_only_for_a_kustomization_that_waits(write_files, more, expected):
     write_files(
@@ -80,9 +90,9 @@ def test_a_declaration_whose_source_holds_itself_is_read_once(write_files, kusto
 def test_piped_declarations_are_found_and_a_dependency_that_is_absent_gets_a_note(write_files):
     write_files(SOURCES)
     piped = kustomization("a", "a", "dependsOn: [{name: elsewhere}]").encode()
-    releases, notes = discover_releases(ReleaseSpec(("-",)), piped)
-    assert releases[-1].paths == ("a",)
-    assert ["Kustomization/elsewhere" in note for note in notes] == [True, False]
+    found = discover_releases(ReleaseSpec(("-",)), piped)
+    assert found.releases[-1].spec.paths == ("a",)
+    assert ["Kustomization/elsewhere" in note for note in found.notes] == [True, False]
 
 
 def test_a_cycle_is_refused_with_its_members(write_files):
@@ -98,11 +108,44 @@ def test_a_source_is_remote_if_no_git_remote_has_its_name(write_files):
     subprocess.run(["git", "remote", "add", "origin", "git@git.example:a-fork/platform.git"], check=True)
     assert stages() == [["a"]]
     subprocess.run(["git", "remote", "set-url", "origin", "https://git.example/acme/other"], check=True)
-    with pytest.raises(InputError, match="has a remote source"):
+    with pytest.raises(InputError, match="cannot be had"):
         discovered()
 
 
 def test_kubectl_only_stores_a_declaration(write_files):
     write_files({"apps.yaml": application("a", "elsewhere")})
-    (release,) = discovered(tool="kubectl").values()
-    assert [stored["kind"] for stored in objects_in(release)] == ["Application"]
+    assert discovery(tool="kubectl") is None
+    assert [stored["kind"] for stored in objects_in(ReleaseSpec(("apps.yaml",), tool="kubectl"))] == ["Application"]
+
+
+def test_every_source_that_cannot_be_had_is_listed_with_settings_that_parse(write_files):
+    apps = application("a", "'', chart: a") + application("b", "'', chart: b") + application("c", "c")
+    write_files(SOURCES | {"apps.yaml": apps.replace("https://", "https://me:hunter2@")})
+    with pytest.raises(InputError) as error:
+        discovered()
+    to_paste = [line for line in str(error.value).splitlines() if " = " in line or line.strip() == "[sources]"]
+    assert tomllib.loads("\n".join(to_paste)) == {
+        "skip-release": ["a", "b"],
+        "sources": {"https://git.example/acme/platform.git": "PATH"},
+    }
+    assert "hunter2" not in str(error.value)
+    assert list(left_out(skipped=["[ab]"])) == ["a", "b"]
+
+
+def test_skipping_a_release_skips_the_releases_that_it_declares(write_files):
+    write_files(
+        SOURCES | {"apps.yaml": application("parent", "apps"), "apps/a.yaml": application("a", "a") + settings("x")}
+    )
+    found = discovery(skipped=["par*"])
+    (skipped,) = found.left_out
+    assert ([release.spec.name for release in found.releases], [ref.name for ref in skipped.defined_objects]) == (
+        ["manifests"],
+        ["x"],
+    )
+
+
+@pytest.mark.parametrize(("own", "expected"), [(GATE, ["b", "c"]), (settings("a"), ["c"])])
+def test_another_clusters_releases_are_left_out_unless_the_own_cluster_has_no_webhook(write_files, own, expected):
+    elsewhere = [application(name, name).replace("destination: {", f"destination: {{name: {name}, ") for name in "bc"]
+    write_files(SOURCES | {"apps.yaml": application("a", "a") + "".join(elsewhere), "a/all.yaml": own})
+    assert list(left_out()) == expected

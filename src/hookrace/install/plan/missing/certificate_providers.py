@@ -122,12 +122,14 @@ def _missing_ca_bundles(
 
 
 def _cert_manager_injects(writers: RuntimeWriters, bundle_holder: Document, serving_secret: Object) -> bool:
-    """Return True if the CA comes from the API server, the server's Secret, or a Secret that is made at run time."""
+    """Return True if the CA comes from the API server, the server's Secret, or a Secret that is written at run time."""
     annotations = annotations_of(bundle_holder.obj)
     if annotations.get(_INJECT_API_SERVER_CA) == "true":
         return True
     namespace, _, name = annotations.get(INJECT_CA_FROM_SECRET, "").partition("/")
     source = reference("v1", "Secret", name, namespace)
-    return bool(name) and (
-        source == serving_secret or writers.may_create(source) or writers.is_created_from_custom_object(source)
+    is_filled_by_a_program = bool(writers.programs.manifest.find("Secret", name, namespace)) and writers.may_update(
+        source
     )
+    is_made_at_run_time = writers.may_create(source) or writers.is_created_from_custom_object(source)
+    return bool(name) and (source == serving_secret or is_filled_by_a_program or is_made_at_run_time)

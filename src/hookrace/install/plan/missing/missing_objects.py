@@ -9,6 +9,7 @@ from hookrace.install.plan.missing.namespaces_and_crds import missing_crds, miss
 from hookrace.install.plan.missing.pod_references import missing_for_pods
 from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
 from hookrace.install.plan.model import CertificateWrites, MissingObject
+from hookrace.install.plan.similar_names import kind_and_name
 
 
 def find_missing_objects(
@@ -18,10 +19,14 @@ def find_missing_objects(
     manifest = writers.programs.manifest
     for_pods = list(missing_for_pods(writers, certificate_plans))
     for_certificates = missing_certificate_providers(writers, certificate_plans, writes_by_hookrace, for_pods)
+    in_left_out_releases = {kind_and_name(ref) for ref in manifest.defined_elsewhere}
     by_title: dict[str, MissingObject] = {}
     for missing in (*missing_namespaces(manifest), *missing_crds(manifest), *for_pods, *for_certificates):
         # A snapshot of a live cluster omits many objects that exist on that cluster, so report nothing for it.
-        if not manifest.of_same_release_as(missing.needed_by).is_a_snapshot:
+        if (
+            not manifest.of_same_release_as(missing.needed_by).is_a_snapshot
+            and missing.title not in in_left_out_releases
+        ):
             first = by_title.get(missing.title, missing)
             by_title[missing.title] = replace(
                 first, unready_workloads=first.unready_workloads | missing.unready_workloads

@@ -1,0 +1,1 @@
+"""Expands an ApplicationSet into its Applications."""
