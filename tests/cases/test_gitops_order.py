@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from e2e.check_command import check_all
 from installs.inputs import Repository, Run
+from installs.platform_faults import application
 
 FAULTS = Path(__file__).parents[1] / "faults"
 HEALTH_CHECK = """\
@@ -15,19 +16,23 @@ data: {resource.customizations.health.argoproj.io_Application: "return obj.statu
 """
 
 
-def cold_start(fault, path, **more_files):
-    files = {file.relative_to(FAULTS / fault).as_posix(): file.read_text() for file in (FAULTS / fault).rglob("*.*")}
-    return Run(
-        Repository(files | {f"{path}/{name}.yaml": text for name, text in more_files.items()}, (path,)), "cold-start"
-    )
+WAVES = application("guard", "guard") + application("user", "user", wave=1)
+
+
+def cold_start(fault, applications=""):
+    """With `applications`, Argo CD installs the input's folders in place of Flux."""
+    folder = FAULTS / "flux" / fault
+    files = {file.relative_to(folder).as_posix(): file.read_text() for file in folder.rglob("*.*")}
+    repository = Repository(files | {"apps.yaml": applications}, ("apps.yaml" if applications else "cluster",))
+    return Run(repository, "cold-start")
 
 
 RUNS = {
-    "depends-on-another-release": cold_start("flux/two-barrier", "cluster"),
-    "depends-on-the-webhook": cold_start("flux/two-wait", "cluster"),
-    "later-wave": cold_start("gitops/argo_app_waves", "apps"),
-    "later-wave-with-health-check": cold_start("gitops/argo_app_waves", "apps", settings=HEALTH_CHECK),
-    "encrypted": cold_start("flux/ks-sops", "cluster"),
+    "depends-on-another-release": cold_start("two-barrier"),
+    "depends-on-the-webhook": cold_start("two-wait"),
+    "later-wave": cold_start("two-wait", WAVES),
+    "later-wave-with-health-check": cold_start("two-wait", WAVES + HEALTH_CHECK),
+    "encrypted": cold_start("ks-sops"),
 }
 
 
