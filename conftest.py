@@ -5,7 +5,7 @@ import warnings
 import pytest
 from hypothesis import settings
 
-from hookrace.machine import binaries, engine, pins
+from hookrace.machine import binaries, cache, engine, helm_binary, pins
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -17,6 +17,15 @@ def kustomize():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(binaries.find("kubectl", pins.DEFAULT_KUBERNETES).parent), prepend=":")
         yield
+
+
+@pytest.fixture
+def empty_source_cache(tmp_path, monkeypatch):
+    """Give the test a cache with the pinned tools, but without the charts that other tests have fetched."""
+    helm_binary.find(None)
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache" / cache.TOOLS).symlink_to(cache.root() / cache.TOOLS)
+    monkeypatch.setenv("HOOKRACE_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,6 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import bench_check
+import bench_dry_run
 import bench_fixes
 import yaml
 from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed, warm_cluster
@@ -156,7 +157,8 @@ def plugin() -> Iterator[Row]:
 
 
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {
-    measure.__name__: measure for measure in (plugin, lifecycle, matrix, install, scale, verdicts, bench_fixes.fixes)
+    measure.__name__: measure
+    for measure in (plugin, lifecycle, matrix, install, scale, verdicts, bench_fixes.fixes, bench_dry_run.dry_run)
 }
 
 

@@ -42,12 +42,15 @@ def checked(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("racing", "ordered"),
-    [("depends-on-another-release", "depends-on-the-webhook"), ("later-wave", "later-wave-with-health-check")],
+    ("racing", "severity", "ordered"),
+    [
+        ("depends-on-another-release", "warning", "depends-on-the-webhook"),
+        ("later-wave", "error", "later-wave-with-health-check"),  # Argo CD does not retry a manual sync.
+    ],
 )
-def test_a_release_races_unless_it_waits_for_the_webhooks_own_release(checked, racing, ordered):
-    assert ["install-race" in checked[name].ids("warning") for name in (racing, ordered)] == [True, False]
-    assert [checked[name].ids("error") for name in (racing, ordered)] == [set(), set()]
+def test_a_release_races_unless_it_waits_for_the_webhooks_own_release(checked, racing, severity, ordered):
+    assert checked[racing].only_finding("install-race").severity == severity
+    assert [checked[name].ids("warning") for name in (racing, ordered)] == [{"install-race"}, set()]
 
 
 def test_an_encrypted_secret_is_installed(checked):

@@ -49,7 +49,7 @@ def oci_chart(archives, tmp_path_factory):
 
 
 @pytest.fixture
-def web_server(archives):
+def web_server(archives, empty_source_cache):
     requested_paths = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):
@@ -83,7 +83,7 @@ def test_without_a_version_a_note_names_the_pulled_version(oci_chart):
     assert f"{oci_chart} was pulled as gate-3.0.0.tgz." in Subject.read(oci_chart).install.notes
 
 
-def test_without_a_login_the_error_names_helm_registry_login(oci_chart, tmp_path, monkeypatch):
+def test_without_a_login_the_error_names_helm_registry_login(oci_chart, tmp_path, monkeypatch, empty_source_cache):
     monkeypatch.setenv("HELM_CONFIG_HOME", str(tmp_path))
     with pytest.raises(InputError, match="helm registry login"):
         Subject.read(oci_chart, chart_version="2.0.0")

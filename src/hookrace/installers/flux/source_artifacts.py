@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from hookrace.core.kube import Object, dig, namespace_of
+from hookrace.core.kube import Object, dig, name_of, namespace_of
 from hookrace.installers.flux import flux_command
 from hookrace.installers.flux.artifact_generators import generated_artifact
 from hookrace.installers.flux.resource_specs import CrossNamespaceReference
@@ -42,12 +42,11 @@ def artifact_of(
         return Artifact(_external_artifact(reference.name, namespace, context))
     if reference.kind not in ("GitRepository", "OCIRepository"):
         raise unsupported(f"a {reference.kind} as its source")
-    if reference.name == _OWN_REPOSITORY:
-        sources = context.known.of_kind(reference.kind)
-        own = next((source for source in sources if source["metadata"]["name"] == _OWN_REPOSITORY), None)
-        # Flux is bootstrapped with this source, so it is this repository, even if CI pushes it to a registry.
-        if own is None or reference.kind == "OCIRepository":
-            return Artifact(context.repository.root_of("", "", paths), _text_at(own, "ignore") or None)
+    if reference.name == _OWN_REPOSITORY:  # Its URL may be that of a mirror, or of a registry that CI pushes to.
+        own = next(
+            (source for source in context.known.of_kind(reference.kind) if name_of(source) == reference.name), None
+        )
+        return Artifact(context.repository.root_of("", "", paths), _text_at(own, "ignore") or None)
     if reference.kind == "GitRepository" and not context.known.find(reference.kind, namespace, reference.name):
         root = context.repository.root_of("", "", paths)
         if any(path_in(root, path) for path in paths if path.strip("./")):

@@ -154,8 +154,11 @@ def _unpack(archive: Path, folder: Path) -> Path:
                 remaining_bytes -= member.size + tarfile.BLOCKSIZE
                 if remaining_bytes < 0:
                     raise LimitError(f"{archive.name}: the chart's files are over the limit of {MAX_BYTES >> 20} MB.")
-                if member.isfile():
-                    opened.extract(member, folder, filter="data")
+                if member.name.startswith("/") or ".." in member.name.split("/"):
+                    raise tarfile.TarError
+                if member.isfile() and (content := opened.extractfile(member)):
+                    (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / member.name).write_bytes(content.read())
         return next(folder.glob("*/Chart.yaml")).parent
     except (OSError, EOFError, StopIteration, tarfile.TarError):
         raise InputError(f"{archive.name} is not a valid archive of a chart. Check its source.") from None

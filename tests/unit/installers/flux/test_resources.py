@@ -1,5 +1,7 @@
 """What is read from a Kustomization and from a HelmRelease."""
 
+import subprocess
+
 import pytest
 from unit.installers.declarations import (
     GATE,
@@ -121,3 +123,12 @@ def test_what_cannot_be_followed_is_refused_with_its_cause(write_files, apps, ca
     write_files(SETTINGS_CHART | {"apps.yaml": apps, "gate/a.yaml": GATE})
     with pytest.raises(InputError, match=cause):
         discovered()
+
+
+def test_the_bootstrapped_source_is_the_working_tree_whatever_its_url(write_files):
+    url = {"url": "ssh://git@mirror.example/another-name"}
+    source = obj("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", "flux-system", spec=url)
+    write_files({"apps.yaml": kustomization("gate", "gate") + text_of(source), "gate/a.yaml": GATE})
+    for arguments in (["init", "-q"], ["remote", "add", "origin", "https://git.example/acme/platform"]):
+        subprocess.run(["git", *arguments], check=True)
+    assert discovered()["gate"].paths == ("gate",)

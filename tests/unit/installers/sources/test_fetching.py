@@ -22,7 +22,7 @@ from hookrace.installers.sources.fetching import FetchFailed
 from hookrace.installers.sources.helm_pull import RemoteChart
 from hookrace.installers.sources.resolver import SourceResolver
 from hookrace.installers.sources.unavailable import SourcesUnavailable
-from hookrace.machine import cache, helm_binary
+from hookrace.machine import helm_binary
 
 GIT = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
 
@@ -48,14 +48,10 @@ class GitServer(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def serve(tmp_path, monkeypatch):
-    """Return a function that starts a server for the folder `served`. Fetched sources go to an empty cache."""
+def serve(tmp_path, monkeypatch, empty_source_cache):
+    """Return a function that starts a server for the folder `served`."""
     for variable in ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"):
         monkeypatch.setenv(variable, str(tmp_path / "helm-home"))
-    helm_binary.find(None)
-    (tmp_path / "cache").mkdir()
-    (tmp_path / "cache" / cache.TOOLS).symlink_to(cache.root() / cache.TOOLS)
-    monkeypatch.setenv("HOOKRACE_CACHE", str(tmp_path / "cache"))
     servers = []
 
     def start(handler):

@@ -1,0 +1,88 @@
+"""Measures a dry run of one chart, and of platforms with 7 and with 70 releases. It needs no cluster."""
+
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from measuring import HOOKRACE, Row, Run, at_most, timed
+
+from hookrace.machine import helm_binary
+
+_GATE = Path(__file__).parents[1] / "tests/installs/cases/careful/good.yaml"
+_APP = """\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ .Release.Name }} }
+spec:
+  selector: {matchLabels: {app: {{ .Release.Name }} }}
+  template:
+    metadata: {labels: {app: {{ .Release.Name }} }}
+    spec: {containers: [{name: app, image: example.invalid/app:1}]}
+"""
+# Each release is a Kustomization with a HelmRelease in it, as in most of Flux's repositories.
+_KUSTOMIZATION = """\
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {{name: {name}, namespace: flux-system}}
+spec: {{sourceRef: {{kind: GitRepository, name: flux-system}}, path: apps/{name}, targetNamespace: {name}}}
+"""
+_HELM_RELEASE = """\
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata: {{name: charts}}
+spec: {{url: "{url}"}}
+---
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {{name: {name}}}
+spec: {{chart: {{spec: {{chart: {chart}, version: 1.0.0, sourceRef: {{kind: HelmRepository, name: charts}}}}}}}}
+"""
+
+
+@contextmanager
+def _chart_repository(folder: Path) -> Iterator[str]:
+    """Write the charts `gate` and `app` into the folder, serve them on loopback, and yield the URL."""
+    helm = helm_binary.find(None)
+    for name, template in (("gate", _GATE.read_text()), ("app", _APP)):
+        (folder / name / "templates").mkdir(parents=True)
+        (folder / name / "Chart.yaml").write_text(f"{{apiVersion: v2, name: {name}, version: 1.0.0}}")
+        (folder / name / "templates/all.yaml").write_text(template)
+        subprocess.run([helm, "package", name], cwd=folder, check=True, capture_output=True)
+    subprocess.run([helm, "repo", "index", folder], check=True)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def _write_platform(folder: Path, releases: int, url: str) -> Path:
+    (folder / "cluster").mkdir(parents=True)
+    for number in range(releases):
+        name, chart = f"release-{number}", "app" if number else "gate"
+        (folder / "cluster" / f"{name}.yaml").write_text(_KUSTOMIZATION.format(name=name))
+        (folder / "apps" / name).mkdir(parents=True)
+        (folder / "apps" / name / "release.yaml").write_text(_HELM_RELEASE.format(name=name, chart=chart, url=url))
+    return folder / "cluster"
+
+
+def _with_a_warm_cache(name: str, path: Path) -> Run:
+    """Return the quickest of three runs. The first of them fills the cache."""
+    runs = [timed(name, [*HOOKRACE, "check", "--dry-run", str(path)]) for _ in range(3)]
+    return min(runs, key=lambda run: run.seconds)
+
+
+def dry_run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch, _chart_repository(Path(scratch, "charts")) as url:
+        chart = _with_a_warm_cache("dry-run-chart", Path(scratch, "charts/gate"))
+        small, large = (
+            _with_a_warm_cache(f"dry-run-{releases}", _write_platform(Path(scratch, str(releases)), releases, url))
+            for releases in (7, 70)
+        )
+    yield "dry run of a chart < 2 s", f"{chart.seconds:.1f} s", chart.seconds < 2
+    yield "dry run of 70 releases < 20 s", f"{large.seconds:.1f} s", large.seconds < 20
+    yield at_most("dry run of 70 releases / of 7", large.seconds, small.seconds, 10)
