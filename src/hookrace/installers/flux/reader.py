@@ -5,7 +5,7 @@ import re
 from hookrace.core.kube import Object, dig, group_of
 from hookrace.installers.flux.helm_releases import read_helm_release
 from hookrace.installers.flux.kustomizations import read_kustomization
-from hookrace.installers.gitops.declaration_errors import LeaveOut, unsupported
+from hookrace.installers.gitops.declaration_errors import DeclarationError, LeaveOut, unsupported
 from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredRelease, ReadingContext
 from hookrace.manifests.manifest import Document
 
@@ -13,6 +13,8 @@ _GROUP_SUFFIXES = (".toolkit.fluxcd.io", ".extensions.fluxcd.io")
 _KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
 _HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
 _RESOURCE_SET = ("fluxcd.controlplane.io", "ResourceSet")  # the Flux Operator's template for other objects
+# Each of these groups has one kind, so any other kind in it is misspelt.
+_KIND_BY_GROUP = dict((_KUSTOMIZATION, _HELM_RELEASE))
 
 
 class FluxResourceReader(DeclarationReader):
@@ -22,7 +24,7 @@ class FluxResourceReader(DeclarationReader):
     api_group_pattern = "|".join(re.escape(group) for group, _ in (_KUSTOMIZATION, _HELM_RELEASE, _RESOURCE_SET))
 
     def is_declaration(self, obj: Object) -> bool:
-        return (group_of(obj), obj["kind"]) in (_KUSTOMIZATION, _HELM_RELEASE, _RESOURCE_SET)
+        return group_of(obj) in _KIND_BY_GROUP or (group_of(obj), obj["kind"]) == _RESOURCE_SET
 
     def configures_gitops_controller(self, obj: Object) -> bool:
         return group_of(obj).endswith(_GROUP_SUFFIXES) or self.is_declaration(obj)
@@ -41,8 +43,11 @@ class FluxResourceReader(DeclarationReader):
         return f"the one in the kubeconfig {name}" if name else ""
 
     def read(self, document: Document, context: ReadingContext) -> DeclaredRelease:
-        if document.obj["kind"] == "ResourceSet":
+        group, kind = document.ref.group, document.ref.kind
+        if (group, kind) == _RESOURCE_SET:
             raise unsupported("the templates of a ResourceSet")
+        if kind != _KIND_BY_GROUP[group]:
+            raise DeclarationError(document, f"has a kind that {group} lacks. Write kind: {_KIND_BY_GROUP[group]}.")
         if dig(document.obj, "spec", "suspend") is True:
             raise LeaveOut("it is suspended")
         read_kind = read_kustomization if document.obj["kind"] == "Kustomization" else read_helm_release

@@ -114,6 +114,7 @@ def test_what_cannot_be_read_is_left_out_with_its_cause(write_files, apps, cause
 @pytest.mark.parametrize(
     ("apps", "cause"),
     [
+        (kustomization("gate", "gate").replace("Kustomization", "kustomization"), "Write kind: Kustomization"),
         (kustomization("gate", "gone"), "which its source does not have"),
         (helm_release("gate", "gate"), "which is not a Helm chart"),
         (kustomization("gate", "gate", "ignore: [{target: {kind: '('}}]"), "not a valid regular expression"),
