@@ -65,8 +65,9 @@ def lifecycle_settings_of(manifest: Manifest, workload: Object, container: Objec
 def _unused_disruption_budget(manifest: Manifest, namespace: str) -> str:
     workloads = manifest.of_kind("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
     for budget in manifest.of_kind("PodDisruptionBudget"):
-        is_used = any(is_budget_of(budget.obj, workload.obj) for workload in workloads)
-        if namespace_of(budget.obj) == namespace and not is_used:
+        if namespace_of(budget.obj) != namespace:
+            continue
+        if not any(is_budget_of(budget.obj, workload.obj) for workload in workloads):
             return name_of(budget.obj)
     return ""
 

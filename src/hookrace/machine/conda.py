@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hookrace.core import stop
 from hookrace.core.errors import MachineError
-from hookrace.machine import cache
+from hookrace.machine import cache, pins
 from hookrace.machine.download import download, in_parallel
 from hookrace.machine.pins import Pin, pinned
 
@@ -57,3 +57,11 @@ def _download_and_extract(pin: Pin, scratch: Path) -> Path:
         raise MachineError(f"cannot unpack {file} in {cache.root()} ({free_megabytes} MB free): {error}") from error
     archive.unlink()
     return scratch / stem
+
+
+def pinned_or_on_path(program: str) -> Path | None:
+    """Return the pinned program or, on a machine for which none is pinned, the one on PATH, if there is one."""
+    if pins.supports_this_machine():
+        return cached(program, [f"bin/{program}"]) / "bin" / program
+    on_path = shutil.which(program)
+    return Path(on_path).absolute() if on_path else None

@@ -1,21 +1,18 @@
 """Finds the Helm binary, and builds an environment that isolates Helm from the user's settings."""
 
 import os
-import shutil
 from pathlib import Path
 
 from hookrace.core.errors import InputError
-from hookrace.machine import binaries, conda, pins, shell
+from hookrace.machine import binaries, conda, shell
 
 
 def find(given: str | None) -> Path:
     """Return Helm's path: `given` if set, or else the pinned version, or else the helm on PATH."""
     if given is not None:
         return binaries.require_executable("helm", given)
-    if pins.supports_this_machine():
-        return conda.cached("helm", ["bin/helm"]) / "bin/helm"
-    if on_path := shutil.which("helm"):
-        return Path(on_path).absolute()
+    if helm := conda.pinned_or_on_path("helm"):
+        return helm
     raise InputError(
         "a chart needs helm, which is not on PATH and which hookrace can download only for x86-64 Linux. Pass "
         "--helm-bin."

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import re
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from hookrace.installers.kustomize.linked_copy import linked_copy
 from hookrace.installers.kustomize.origins import Kustomization
 from hookrace.installers.sources.fetching import FetchFailed, remove_links_that_leave
 from hookrace.installers.sources.urls import is_on_loopback, quote_error
-from hookrace.machine import conda, pins, scratch, shell
+from hookrace.machine import conda, scratch, shell
 from hookrace.manifests.reading.limits import TOOL_SECONDS
 from hookrace.privacy import PrivateValues
 
@@ -116,10 +115,8 @@ def pull_artifact(url: str, version: str, folder: Path) -> None:
 
 
 def _flux() -> Path:
-    if pins.supports_this_machine():
-        return conda.cached("flux", ["bin/flux"]) / "bin/flux"
-    if on_path := shutil.which("flux"):
-        return Path(on_path).absolute()
+    if flux := conda.pinned_or_on_path("flux"):
+        return flux
     raise InputError(
         "a Kustomization needs the flux command, which hookrace can download only for x86-64 Linux. Put flux on PATH."
     )

@@ -58,6 +58,7 @@ class KustomizationSpec(SpecModel):
     deletion_policy: str = "MirrorPrune"
     decryption: dict[str, Any] | None = None
     target_namespace: str = ""
+    # `flux build` applies the next six fields. They are declared here so that a wrong type gets a clear error.
     name_prefix: str = ""
     name_suffix: str = ""
     patches: list[Any] = []
