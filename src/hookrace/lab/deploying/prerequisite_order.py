@@ -1,4 +1,7 @@
-"""Decides which batch of a GitOps tree starts next. A release waits only for its own prerequisites."""
+"""Decides which batch starts next.
+
+A release of a GitOps tree waits only for its own prerequisites. Any other release waits for every earlier stage.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -19,8 +22,9 @@ class _Wait(NamedTuple):
 class PrerequisiteOrder:
     """The batches of an install, with the earlier batches that each waits for."""
 
-    def __init__(self, installers: Sequence[Installer]) -> None:
-        self._waits = {installer: list(_waits_of(installer, installers)) for installer in installers}
+    def __init__(self, installers: Sequence[Installer], *, wait_for_other_releases: bool = True) -> None:
+        find_waits = _waits_of if wait_for_other_releases else _waits_within_release
+        self._waits = {installer: list(find_waits(installer, installers)) for installer in installers}
 
     def next_to_start(self, unstarted: Sequence[Installer], running: Collection[Installer]) -> Installer | None:
         """Return a batch whose earlier batches are applied, or None if every batch still has to wait.
@@ -60,3 +64,9 @@ def _waits_of(installer: Installer, installers: Sequence[Installer]) -> Iterator
             refs = prerequisite.healthy_objects
             awaited = [document for document in documents if refs is None or document.ref in refs]
             yield _Wait(other, awaited, must_finish=prerequisite.is_dependency or bool(awaited))
+
+
+def _waits_within_release(installer: Installer, installers: Sequence[Installer]) -> Iterator[_Wait]:
+    for other in installers:
+        if other.batch.release.name == installer.batch.release.name and other.batch.stage < installer.batch.stage:
+            yield _Wait(other, other.batch.documents, must_finish=False)

@@ -1,15 +1,12 @@
-"""Runs the user's deploy tools stage by stage.
+"""Runs the user's deploy tools, each once the batches that it waits for are applied and their webhooks answer.
 
-A batch is what one deploy tool applies at one time. A stage is all the batches that have the same `Batch.stage`, and so
-start without waiting for each other's webhooks. A stage can span several releases, and a release has one more stage
-for each `--then` part and for the webhook configurations that its servers register.
+A batch is what one deploy tool applies at one time. A release has one more batch for each `--then` part, and for the
+webhook configurations that its servers register.
 """
 
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 
-from hookrace.core.kube import CONFIGURATION_KINDS
 from hookrace.driver.waiter import Waiter
 from hookrace.installers.base import Installer
 from hookrace.installers.steps import POLL_SECONDS, YieldReason
@@ -17,11 +14,12 @@ from hookrace.lab.deploying.prerequisite_order import PrerequisiteOrder
 from hookrace.lab.deploying.stage_gate import StageGate
 from hookrace.lab.probing.prober import Prober
 from hookrace.lab.servers.startup_failures import StartupFailures
-from hookrace.manifests.manifest import Document
+
+_RunningInstalls = dict[Installer, Iterator[YieldReason]]
 
 
 class StagedInstall:
-    """Starts each stage once the webhooks of the preceding stages answer."""
+    """Starts each batch once the webhooks of the batches that it waits for answer."""
 
     def __init__(self, waiter: Waiter, gate: StageGate, prober: Prober, failures: StartupFailures) -> None:
         self._waiter = waiter
@@ -34,65 +32,20 @@ class StagedInstall:
     ) -> None:
         """Run each installer's install to its end.
 
-        Without `wait_for_other_releases`, a stage waits only for earlier parts of its own releases.
+        Without `wait_for_other_releases`, a batch waits only for earlier parts of its own release.
         With `send_probes`, test requests that imitate Kubernetes components and unrelated applications are sent each
         time a webhook configuration takes effect.
         """
-        if wait_for_other_releases and any(
-            installer.batch.release.prerequisites is not None for installer in installers
-        ):
-            self._install_by_prerequisites(installers, timeout, send_probes)
-            return
-        unfinished: list[Iterator[YieldReason]] = []
+        order = PrerequisiteOrder(installers, wait_for_other_releases=wait_for_other_releases)
+        unstarted = list(installers)
+        running: _RunningInstalls = {}
+        has_new_configuration = False
         # Closing an unfinished install's generator stops the process of its deploy tool.
         with ExitStack() as installs:
-            for stage in self.stages(
-                installers, timeout, wait_for_other_releases=wait_for_other_releases, send_probes=send_probes
-            ):
-                for installer in stage:
-                    steps = installs.enter_context(closing(installer.install(timeout)))
-                    if not self._advance(steps, send_probes):
-                        unfinished.append(steps)
-                if wait_for_other_releases:
-                    self._run_to_completion(unfinished, send_probes)
-            self._run_to_completion(unfinished, send_probes)
-
-    def stages(
-        self,
-        installers: Sequence[Installer],
-        timeout: float,
-        *,
-        wait_for_other_releases: bool = True,
-        send_probes: bool = False,
-    ) -> Iterator[list[Installer]]:
-        """Yield each stage's installers once the stage may start. Run them before requesting the next stage."""
-        written: list[Document] = []
-        for _, grouped in itertools.groupby(installers, lambda installer: installer.batch.stage):
-            stage = list(grouped)
-            if send_probes and _last_stage_has_a_configuration(written):
-                self._prober.send_and_record_probes(include_own_requests=False)
-            releases = {installer.batch.release.name for installer in stage}
-            awaited = [
-                document for document in written if wait_for_other_releases or document.origin.release in releases
-            ]
-            self._gate.wait_for(awaited, timeout)
-            yield stage
-            written += [document for installer in stage for document in installer.batch.documents]
-
-    def _install_by_prerequisites(self, installers: Sequence[Installer], timeout: float, send_probes: bool) -> None:
-        """Run the batches of a GitOps tree, in which a release does not wait for the whole stage before it."""
-        order, unstarted = PrerequisiteOrder(installers), list(installers)
-        running: dict[Installer, Iterator[YieldReason]] = {}
-        has_new_configuration = False
-        with ExitStack() as installs:
-            while unstarted:
+            while unstarted or running:
                 installer = order.next_to_start(unstarted, running)
                 if installer is None:
-                    self._waiter.raise_if_aborted(self._failures.find_abort_reason())
-                    self._waiter.sleep(POLL_SECONDS)
-                    running = {
-                        other: steps for other, steps in running.items() if not self._advance(steps, send_probes)
-                    }
+                    self._advance_each(running, send_probes)
                     continue
                 if awaited := order.awaited_documents(installer):
                     if send_probes and has_new_configuration:
@@ -104,15 +57,23 @@ class StagedInstall:
                 steps = installs.enter_context(closing(installer.install(timeout)))
                 if not self._advance(steps, send_probes):
                     running[installer] = steps
-            self._run_to_completion(list(running.values()), send_probes)
 
-    def _run_to_completion(self, unfinished: list[Iterator[YieldReason]], send_probes: bool) -> None:
-        """Advance the installs in turn until the list is empty. Each install has its own time limits."""
-        while unfinished:
-            unfinished[:] = [steps for steps in unfinished if not self._advance(steps, send_probes)]
-            if unfinished:
-                self._waiter.raise_if_aborted(self._failures.find_abort_reason())
-                self._waiter.sleep(POLL_SECONDS)
+    def in_upgrade_order(self, installers: Sequence[Installer], timeout: float) -> Iterator[Installer]:
+        """Yield each installer once it may start. Run its upgrade to the end before requesting the next."""
+        order, unstarted = PrerequisiteOrder(installers), list(installers)
+        while installer := order.next_to_start(unstarted, running=()):
+            self._gate.wait_for(order.awaited_documents(installer), timeout)
+            unstarted.remove(installer)
+            yield installer
+
+    def _advance_each(self, running: _RunningInstalls, send_probes: bool) -> None:
+        """Advance each install once, and remove the installs that finish. Each install has its own time limits."""
+        finished = [installer for installer, steps in running.items() if self._advance(steps, send_probes)]
+        for installer in finished:
+            del running[installer]
+        if not finished:
+            self._waiter.raise_if_aborted(self._failures.find_abort_reason())
+            self._waiter.sleep(POLL_SECONDS)
 
     def _advance(self, steps: Iterator[YieldReason], send_probes: bool) -> bool:
         """Run an install until it has to wait or it finishes. Return True if it has finished."""
@@ -122,9 +83,3 @@ class StagedInstall:
             if send_probes:
                 self._prober.send_and_record_probes(include_own_requests=False)
         return True
-
-
-def _last_stage_has_a_configuration(written: Sequence[Document]) -> bool:
-    return any(
-        document.obj["kind"] in CONFIGURATION_KINDS and document.stage == written[-1].stage for document in written
-    )

@@ -150,17 +150,18 @@ class Upgrader:
         rejected = [
             document.obj for document in old.install.documents if document.ref in old.apply_status.rejected_documents
         ]
-        for stage in new.staged_install.stages(installers, timeout):
-            for installer in stage:
-                upgrade = installer.upgrade_halfway if halfway else installer.upgrade
-                errors = upgrade(_predecessors(old, installer), timeout)
-                errors = [error for error in errors if error.document.obj not in rejected]
-                if errors:
-                    # Dry-run the remaining installers too, so that the first error does not hide later errors.
-                    for later in installers[installers.index(installer) + 1 :]:
-                        errors += later.dry_run(timeout)
-                    self._fail("upgrade", errors)
-                new.apply_status.mark_applied(installer.batch.documents)
+        unstarted = list(installers)
+        for installer in new.staged_install.in_upgrade_order(installers, timeout):
+            unstarted.remove(installer)
+            upgrade = installer.upgrade_halfway if halfway else installer.upgrade
+            errors = upgrade(_predecessors(old, installer), timeout)
+            errors = [error for error in errors if error.document.obj not in rejected]
+            if errors:
+                # Dry-run the remaining installers too, so that the first error does not hide later errors.
+                for later in unstarted:
+                    errors += later.dry_run(timeout)
+                self._fail("upgrade", errors)
+            new.apply_status.mark_applied(installer.batch.documents)
 
     def _test_leftovers(self, old: DeployedVersion, new: DeployedVersion, timeout: float) -> None:
         """Test the webhooks that only the earlier version has. Some tools, such as kubectl, do not prune them."""
