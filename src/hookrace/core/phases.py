@@ -14,6 +14,7 @@ UP = "up"
 RESTART = "restart"  # a rolling restart of a workload
 RENEW = "renew"  # the certificates are issued again
 STOP = "stop"  # the webhook servers are stopped
+DELETE_SERVERS = "delete-servers"  # the servers' workloads are deleted, for a GitOps tool to create again
 HANG = "hang"  # the webhook servers accept connections and do not answer
 EVICT = "evict"
 UPGRADE = "upgrade"

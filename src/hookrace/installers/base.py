@@ -3,9 +3,9 @@
 import itertools
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from hookrace.core.kube import CONFIGURATION_KINDS, name_of
+from hookrace.core.kube import CONFIGURATION_KINDS, ObjectRef, name_of
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.batches import Batch
 from hookrace.installers.context import InstallContext
@@ -76,6 +76,14 @@ class Installer(ABC):
 
     def correct_drift(self, drifts: Sequence[Drift], timeout: float) -> None:
         """Revert the drifted fields once. A subclass must implement this if its `find_drift` can report drift."""
+        raise NotImplementedError
+
+    def recreates(self, ref: ObjectRef) -> bool:
+        """Return True if the tool corrects drift in this object, and so creates it again after someone deletes it."""
+        return False
+
+    def recreate(self, deleted: Collection[ObjectRef], timeout: float) -> list[ApplyError]:
+        """Try once to create the objects again. A subclass must implement this if its `recreates` can be True."""
         raise NotImplementedError
 
     def kept_reason(self, document: Document) -> str:

@@ -29,6 +29,7 @@ from hookrace.lab.disruptions.hang import Hang
 from hookrace.lab.disruptions.node_loss import NodeLoss
 from hookrace.lab.disruptions.outage import Outage
 from hookrace.lab.disruptions.reapply import Reapply
+from hookrace.lab.disruptions.workload_deletion import WorkloadDeletion
 from hookrace.lab.event_view import EventView
 from hookrace.lab.releases.uninstall import Uninstaller, default_uninstall_timeout
 from hookrace.lab.releases.upgrade import Upgrader
@@ -191,6 +192,19 @@ class Installed:
         self.stop(timeout)
         yield
         self.start()
+
+    def delete_workloads_for_drift_correction(self) -> None:
+        """Delete each server's workload, if a GitOps tool corrects its drift, and wait until the tool has it answering.
+
+        Without such a tool, do nothing.
+        """
+        deletion = WorkloadDeletion(self._recorder, self._waiter, self._writer, self._outage())
+        with self._waiter.blocking_call(has_own_timeout=True):
+            were_deleted = deletion.run(
+                self._deployed_version, self._deployed_version.default_timeout(replacing_pods=True)
+            )
+        if were_deleted:
+            self.wait_until_answering()
 
     @contextmanager
     def hanging(self) -> Iterator[None]:

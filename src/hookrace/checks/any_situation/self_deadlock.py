@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hookrace.analysis import common_advice
 from hookrace.analysis.blocked_servers import namespace_of_request, refusals_by_own_webhook
 from hookrace.checks.common.container_failures import ContainerFailure, container_failure
-from hookrace.checks.common.patches import NO_PATCH_NEEDS_CODE_CHANGE, exclude_namespaces
+from hookrace.checks.common.patches import NO_PATCH_FOR_ORDERING, NO_PATCH_NEEDS_CODE_CHANGE, exclude_namespaces
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.common.server_dependencies import server_dependencies, servers_wait_in_a_cycle
@@ -14,7 +14,7 @@ from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.problems import Problem, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, phases
 from hookrace.core.timeline import first_and_last
@@ -28,8 +28,8 @@ RULE = Rule(
         "pods. If all replicas stop, the server cannot start again."
     ),
     how_detected=(
-        "hookrace stops the server, or creates the webhook configuration before the server. The requests that the "
-        "server needs are then rejected."
+        "hookrace stops the server, deletes its workload under a GitOps tool that corrects drift, or creates the "
+        "webhook configuration before the server. The requests that the server needs are then rejected."
     ),
     how_to_fix="Exclude the server's namespace from the webhook with a namespaceSelector.",
     makes_redundant=SERVER_DOWN_SYMPTOMS,
@@ -61,6 +61,36 @@ def restored_webhook_stalls_sync(evidence: Evidence) -> Iterator[Problem]:
             sync.advice,
             [sync.stall, sync.missed_deadline],
             move_secrets_into_wave(evidence, sync),
+            severity="warning",
+        )
+
+
+@RULE.detects(phase=phases.DELETE_SERVERS)
+def tool_cannot_recreate_deleted_server(evidence: Evidence) -> Iterator[Problem]:
+    refusals = [
+        refusal for refusal in evidence.timeline.events(events.RecreationRefused) if refusal.classified.call_failed
+    ]
+    for refused in evidence.group_by_server((evidence.webhook_blamed_by(refusal), refusal) for refusal in refusals):
+        first, timeout = refused.events[0], evidence.missed_deadline
+        if not refused.server or not timeout:
+            continue
+        server = workload_title(refused.server.ref)
+        if any(refusal.ref == refused.server.ref for refusal in refused.events):
+            cause = "this webhook must admit that workload itself"
+            namespaces = [refused.server.ref.namespace]
+            advice = common_advice.exclude_namespaces(namespaces, refused.webhooks, name_webhooks(refused.webhooks))
+            patch = exclude_namespaces(refused.webhooks, namespaces)
+        else:
+            blocked = ", ".join(dict.fromkeys(refusal.subject for refusal in refused.events))
+            cause = f"it applies nothing until a dry run of {first.subject} passes, and that dry run calls this webhook"
+            advice = f"Move {blocked} to another Kustomization, whose dependsOn names the Kustomization of the server."
+            patch = NO_PATCH_FOR_ORDERING
+        yield Problem(
+            evidence.locate_at_configuration(refused.webhooks),
+            f"If {server} is deleted, {first.program} never creates it again: {cause}.",
+            advice,
+            [first, timeout],
+            patch,
             severity="warning",
         )
 

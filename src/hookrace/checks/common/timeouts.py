@@ -8,7 +8,7 @@ from hookrace.core import events, phases
 SERVER_DOWN_SYMPTOMS = (Symptom.UNFINISHED_SITUATION, Symptom.SERVER_DOWN)
 
 # The values of `DeadlineMissed.reason` for timeouts that were not waits for a webhook server to start.
-_NOT_WAITING_FOR_A_SERVER = ("uninstall", "rejected", events.ALL_WEBHOOK_CALLS_FAIL, "no-room", "system")
+_NOT_WAITING_FOR_A_SERVER = ("uninstall", "rejected", events.ALL_WEBHOOK_CALLS_FAIL, "no-room", "system", "recreation")
 
 
 def server_start_timeout(evidence: Evidence) -> events.DeadlineMissed | None:

@@ -17,8 +17,12 @@ from hookrace.checks.framework.situations import INSTALLED, situation
     once_per_release=True,
 )
 def outage(lab: Lab, subject: Subject) -> None:
-    """Scale the webhook servers to zero, record which requests are rejected, and scale the servers back up."""
+    """Scale the webhook servers to zero, record which requests are rejected, and scale the servers back up.
+
+    If a GitOps tool corrects drift, then delete the servers' workloads, which the tool must create again.
+    """
     release = lab.install(without_startup_delay(subject))
     with release.stopped():
         release.probe()
     release.wait_until_answering()
+    release.delete_workloads_for_drift_correction()

@@ -48,6 +48,12 @@ class SyncStalled(DocumentEvent, EventWithError, kind="sync-stalled"):
     where: str  # the name of the step at which the sync stopped
 
 
+class RecreationRefused(DocumentEvent, EventWithError, kind="recreation-refused"):
+    """A GitOps tool cannot create a deleted server's workload again, because a webhook call for this object fails."""
+
+    program: str  # the display name of the GitOps tool
+
+
 class FieldTakenBack(DocumentEvent, FieldChange, kind="field-taken-back"):
     """A GitOps tool reset a field to its value in the manifests, and another writer then changed the field again."""
 

@@ -20,6 +20,7 @@ WaitReason = Literal[
     "answer",
     "stop",
     "deletion",
+    "recreation",  # a GitOps tool creates a deleted workload again
     "uninstall",
     "broken",  # calls to every webhook fail
     "sync",  # a GitOps tool does not get past a step

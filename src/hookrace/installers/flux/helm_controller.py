@@ -1,10 +1,11 @@
 """Reconciles a HelmRelease as Flux's helm-controller does, by giving the real Helm the matching flags."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from hookrace.core import clock
+from hookrace.core.kube import ObjectRef
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import Installer
 from hookrace.installers.context import InstallContext
@@ -37,6 +38,14 @@ class HelmReleaseInstaller(HelmInstaller):
 
     def find_drift(self) -> list[Drift]:
         return self._server_side_applier.find_drift()
+
+    def recreates(self, ref: ObjectRef) -> bool:
+        return self._server_side_applier.recreates(ref)
+
+    def recreate(self, deleted: Collection[ObjectRef], timeout: float) -> list[ApplyError]:
+        """Unlike kustomize-controller, helm-controller corrects an object even if the dry run of another one fails."""
+        applier = self._server_side_applier
+        return applier.apply([document for document in applier.batch.documents if document.ref in deleted], timeout)
 
     def correct_drift(self, drifts: Sequence[Drift], timeout: float) -> None:
         self._server_side_applier.correct_drift(drifts, timeout)

@@ -1,11 +1,11 @@
 """Reconciles a Kustomization as Flux's kustomize-controller does."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from hookrace.core.kube import CONFIGURATION_KINDS, dig, has_condition
+from hookrace.core.kube import CONFIGURATION_KINDS, ObjectRef, dig, has_condition
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import is_configuration
 from hookrace.installers.flux.policy import KustomizationPolicy, flux_setting_of
@@ -39,6 +39,13 @@ class KustomizationInstaller(GitOpsInstaller):
         arguments = ["apply", *CONTROLLER_APPLY_FLAGS, f"--field-manager={self.field_manager}", *extra_flags]
         errors = self._kubectl.run(arguments, sent, timeout)
         return [replace(error, document=originals[error.document.ref]) for error in errors]
+
+    def recreate(self, deleted: Collection[ObjectRef], timeout: float) -> list[ApplyError]:
+        """The dry run covers a whole stage, so one object that a stopped webhook must admit holds back all of them."""
+        for stage in _split_into_stages(self.batch.documents):
+            if errors := [error for error in self.apply(stage, timeout, DRY_RUN_FLAG) if error.classified.call_failed]:
+                return errors
+        return super().recreate(deleted, timeout)
 
     def uninstall(self, timeout: float) -> None:
         self._record_action("deletes")

@@ -2,12 +2,12 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from hookrace.cluster.api import RequestRefused
 from hookrace.core import clock, events
-from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig
 from hookrace.driver.retry import Retry
 from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.installers.apply_errors import ApplyError
@@ -111,6 +111,12 @@ class GitOpsInstaller(ApplyingInstaller):
     def correct_drift(self, drifts: Sequence[Drift], timeout: float) -> None:
         drifted = {drift.document.ref: drift.document for drift in drifts}
         self.apply(list(drifted.values()), timeout)
+
+    def recreates(self, ref: ObjectRef) -> bool:
+        return self._policy.corrects_drift and any(document.ref == ref for document in self._desired_documents())
+
+    def recreate(self, deleted: Collection[ObjectRef], timeout: float) -> list[ApplyError]:
+        return self.apply([document for document in self._desired_documents() if document.ref in deleted], timeout)
 
     def not_pruned_reason(self, document: Document) -> str:
         return f"the new version no longer contains it, and {self.tool.display_name} does not prune it"

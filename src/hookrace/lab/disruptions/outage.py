@@ -55,6 +55,9 @@ class Outage:
         self._recorder.open_phase(phases.STOP, text, release=release)
         for server in servers:
             self._set_running(server, timeout, on=False)
+        self.wait_until_none_answers(servers, timeout)
+
+    def wait_until_none_answers(self, servers: Sequence[Server], timeout: float | None) -> None:
         scaled_down = [server for server in servers if not server.replaces_external_server]
         self._waiter.wait(
             lambda: not any(map(self._servers.has_active_pod, scaled_down)),
