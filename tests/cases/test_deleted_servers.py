@@ -8,20 +8,22 @@ from installs.inputs import Repository, Run
 from installs.platform_faults import application
 
 FLUX_INPUTS = Path(__file__).parents[1] / "faults/flux"
-SELF_HEAL = "  syncPolicy: {automated: {selfHeal: true}}\n"
+SELF_HEAL = "syncPolicy: {automated: {selfHeal: true}}"
 
 
 def outage(name, application_text=""):
     folder = FLUX_INPUTS / name
     files = {file.relative_to(folder).as_posix(): file.read_text() for file in folder.rglob("*.*")}
-    return Run(Repository(files | {"apps.yaml": application_text}, ("apps.yaml" if application_text else "cluster",)), "outage")
+    return Run(
+        Repository(files | {"apps.yaml": application_text}, ("apps.yaml" if application_text else "cluster",)), "outage"
+    )
 
 
 RUNS = {
     "kustomization-with-a-guarded-object": outage("ks-self"),
     "kustomization": outage("ks-plain"),
     "helm-release-with-drift-detection": outage("hr-placeholder-drift"),
-    "application-with-self-heal": outage("ks-plain", application("gate", "app") + SELF_HEAL),
+    "application-with-self-heal": outage("ks-plain", application("gate", "app", SELF_HEAL)),
     "application": outage("ks-plain", application("gate", "app")),
 }
 

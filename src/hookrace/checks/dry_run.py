@@ -9,8 +9,10 @@ from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.plural import count
 from hookrace.core.result import DRY_RUN_SKIP_REASON, DryRun, Outcome
 from hookrace.install.model import Install
+from hookrace.install.no_webhook import explain_no_webhook
 from hookrace.install.plan import Server
 from hookrace.installers.reading.rendered_release import RenderedRelease
+from hookrace.installers.temporary_files import is_temporary
 from hookrace.runner.variant_run import skipped_outcome
 
 
@@ -32,6 +34,10 @@ def describe_plan(install: Install) -> DryRun:
     webhooks = [f"{server}: {', '.join(names)}" for server, names in webhooks_by_server.items()]
     if install.inputs.images.node_names:
         webhooks.append("A check also tests any webhook that the real images register when they run.")
+    elif not install.inputs.releases:
+        webhooks.append("None, because every release is left out.")
+    elif not webhooks:
+        webhooks.append(f"None. {explain_no_webhook(install.manifest, install.inputs.paths)}")
     return DryRun(releases=[_describe_release(release) for release in install.inputs.releases], webhooks=webhooks)
 
 
@@ -39,8 +45,9 @@ def _describe_release(release: RenderedRelease) -> str:
     spec, manifest = release
     tools = dict.fromkeys(document.origin.deploy_tool.display_name for document in manifest.documents)
     name = f"{spec.name}: " if spec.name else ""
+    paths = ["a generated artifact" if is_temporary(path) else path for path in (*spec.paths, *spec.later_parts)]
     return (
-        f"{name}{' '.join((*spec.paths, *spec.later_parts))}, with {count(len(manifest.documents), 'object')} and "
+        f"{name}{' '.join(paths)}, with {count(len(manifest.documents), 'object')} and "
         f"{count(len(manifest.every_webhook), 'webhook')}, by {' and '.join(filter(None, tools)) or 'kubectl'}"
     )
 

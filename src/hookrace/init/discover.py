@@ -1,4 +1,4 @@
-"""Finds what a repository ships with webhooks: charts, kustomizations, or else a file with the whole install."""
+"""Finds what a repository ships with webhooks: charts, kustomizations, or plain files with the whole install."""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from hookrace.manifests.reading.limits import MAX_BYTES
 # Files are searched as text, because a chart's templates are not YAML.
 _WEBHOOK = re.compile(rb"""^[ \t"-]*(kind\b.*WebhookConfiguration|strategy: *["']?Webhook)""", re.MULTILINE)
 _WORKLOAD = re.compile(rb"""\bkind["']?: *["']?(Deployment|StatefulSet|DaemonSet)\b""")
+_CRD = re.compile(rb"^kind: *CustomResourceDefinition\b", re.MULTILINE)
 _KUSTOMIZE_COMPONENT = re.compile(rb"^kind: *Component\b", re.MULTILINE)
 _OLM_BUNDLE = re.compile(rb"^kind: *ClusterServiceVersion\b", re.MULTILINE)
 _OTHER_PEOPLES_FOLDERS = ("node_modules", "vendor", "third_party")
@@ -26,19 +27,28 @@ _NOT_SHIPPED = re.compile(
 _USUAL_KUSTOMIZATION = "default"
 
 
-def discover_installs(root: Path) -> list[Path]:
-    """Return the paths below `root` that may install a webhook, without subcharts and without other installs' bases."""
-    shipped = sorted(_shipped_paths(root))
-    folders = [path for path in shipped if path.is_dir()]
+def discover_charts_and_kustomizations(root: Path) -> list[Path]:
+    """Return the folders below `root` that may install a webhook, without subcharts and other installs' bases."""
+    folders = sorted(path for path in _shipped_paths(root) if path.is_dir())
     charts = _top_level_charts([folder for folder in folders if render_commands.is_chart(folder)])
     kustomizations = _top_level_kustomizations([folder for folder in folders if not render_commands.is_chart(folder)])
-    if charts or kustomizations:
-        return sorted([*charts, *kustomizations])
-    # Where there are several such files, they are usually generated from one source, or are successive releases.
+    return sorted([*charts, *kustomizations])
+
+
+def discover_plain_install(root: Path) -> list[Path]:
+    """Return a file with a webhook and its server, after any files beside it that hold its CRDs. Or return []."""
+    files = sorted(_shipped_paths(root))
     whole_installs = [
-        path for path in shipped if _any_file_matches(_WEBHOOK, [path]) and _any_file_matches(_WORKLOAD, [path])
+        file for file in files if _any_file_matches(_WEBHOOK, [file]) and _any_file_matches(_WORKLOAD, [file])
     ]
-    return [max(whole_installs, key=lambda file: (-len(file.parts), file))] if whole_installs else []
+    if not whole_installs:
+        return []
+    # Where there are several such files, they are usually generated from one source, or are successive releases.
+    chosen = max(whole_installs, key=lambda file: (-len(file.parts), file))
+    if _any_file_matches(_CRD, [chosen]):
+        return [chosen]
+    beside = [file for file in files if file.parent == chosen.parent and not _any_file_matches(_WORKLOAD, [file])]
+    return [*(file for file in beside if _any_file_matches(_CRD, [file])), chosen]
 
 
 def has_webhook_in_its_own_files(chart: Path) -> bool:

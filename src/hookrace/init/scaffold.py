@@ -10,10 +10,10 @@ from pathlib import Path
 from hookrace.core.config import SettingsFile
 from hookrace.core.errors import InputError
 from hookrace.fixes.source_files import repository_root
-from hookrace.init.discover import discover_installs
-from hookrace.init.trial import PLACEHOLDER_VALUE, TriedInstall, try_installs
+from hookrace.init.trial import PLACEHOLDER_VALUE, TriedInstall, choose_installs
 from hookrace.init.workflow import published_action, workflow_text
 from hookrace.install.git_history.checkout import LATEST_RELEASE
+from hookrace.installers.render_commands import is_chart
 
 _WORKFLOW_PATH = Path(".github/workflows/hookrace.yml")
 _SETTINGS_HEADER = "# Settings for `hookrace check`. Each has the name of its flag: see `hookrace check --help`.\n"
@@ -45,7 +45,7 @@ def scaffold_project() -> Iterator[str]:
     if os.path.lexists(settings_path):
         yield f"{settings_path} already exists, and was not changed."
     else:
-        installs = try_installs(discover_installs(Path()))
+        installs = choose_installs(Path())
         if not installs:
             raise InputError(
                 "no chart, kustomization or whole install with a webhook was found in this folder, so nothing was "
@@ -101,13 +101,15 @@ def _profile_names(installs: Sequence[TriedInstall]) -> list[str]:
 
 
 def _manifests_setting(install: TriedInstall) -> str:
-    text = f"manifests = {_as_toml([install.path.as_posix()])}\n"
+    text = f"manifests = {_as_toml([path.as_posix() for path in install.paths])}\n"
     if install.required_values:
         text += (
             f"# The chart requires these values. Replace each placeholder.\nhelm-set = {_as_toml(install.helm_set)}\n"
         )
     if install.problem:
-        text += f'# {" ".join(install.problem.split())}\n# values = ["values-for-ci.yaml"]\n'
+        text += f"# {' '.join(install.problem.split())}\n"
+    if install.problem and is_chart(install.path):
+        text += '# values = ["values-for-ci.yaml"]\n'
     return text + (_EARLIER_RELEASE if install.has_earlier_release else _comment_out(_EARLIER_RELEASE))
 
 

@@ -5,8 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hookrace.core.errors import InputError
-from hookrace.init.discover import has_webhook_in_its_own_files
+from hookrace.init.discover import (
+    discover_charts_and_kustomizations,
+    discover_plain_install,
+    has_webhook_in_its_own_files,
+)
 from hookrace.install.git_history.checkout import LATEST_RELEASE
+from hookrace.install.joining import join_releases
+from hookrace.install.plan import plan_for
 from hookrace.install.release_reading import read_releases
 from hookrace.installers import render_commands
 from hookrace.installers.helm.rendering import HelmOptions
@@ -21,22 +27,47 @@ _NO_WEBHOOK = "This install has no webhook with the default settings. Set the va
 
 @dataclass(frozen=True)
 class TriedInstall:
-    """A path that `hookrace check` could be run on, with the settings that it needs."""
+    """The paths that `hookrace check` could be run on, with the settings that they need."""
 
-    path: Path
+    paths: Sequence[Path]  # a chart or a kustomization, or else files of which the last has the webhook
     required_values: Sequence[str] = ()  # the names of the values that the chart requires
     has_earlier_release: bool = False  # True if `from = "git:latest"` can be read, and has something to test
     problem: str = ""  # why the install cannot be checked without more settings, or "" if it can
+    missing_objects: Sequence[str] = ()  # what the install refers to and lacks
+
+    @property
+    def path(self) -> Path:
+        return self.paths[-1]
 
     @property
     def helm_set(self) -> tuple[str, ...]:
         return tuple(f"{name}={PLACEHOLDER_VALUE}" for name in self.required_values)
 
 
-def try_installs(paths: Sequence[Path]) -> list[TriedInstall]:
-    """Return the installs, without the charts that have nothing to do with webhooks after all."""
-    helm = HelmOptions()
-    tried = [_with_earlier_release(_try_to_read(TriedInstall(path), helm), helm) for path in paths]
+def choose_installs(root: Path) -> list[TriedInstall]:
+    """Return what the repository ships. Plain files count only if no chart or kustomization can be checked."""
+    installs = _with_webhooks([_try(TriedInstall([path])) for path in discover_charts_and_kustomizations(root)])
+    if all(install.problem for install in installs) and (files := discover_plain_install(root)):
+        installs.append(_try(TriedInstall(files)))
+    if not any(not install.problem and not install.missing_objects for install in installs):
+        return installs
+    return [_with_incompleteness_as_problem(install) for install in installs]
+
+
+def _with_incompleteness_as_problem(install: TriedInstall) -> TriedInstall:
+    """Beside a complete install, a kustomization that lacks objects is usually the base of a chart or of an overlay."""
+    if not install.missing_objects or render_commands.is_chart(install.path):
+        return install
+    lacks = ", ".join(install.missing_objects)
+    return replace(install, problem=f"This is not a whole install, because it lacks the {lacks}.")
+
+
+def _try(install: TriedInstall) -> TriedInstall:
+    return _with_earlier_release(_try_to_read(install))
+
+
+def _with_webhooks(tried: Sequence[TriedInstall]) -> list[TriedInstall]:
+    """Drop the charts that have nothing to do with webhooks after all."""
     with_own_webhook = [
         install
         for install in tried
@@ -47,15 +78,20 @@ def try_installs(paths: Sequence[Path]) -> list[TriedInstall]:
     return [install for install in tried if install in with_own_webhook or not install.problem] or unknown
 
 
-def _try_to_read(install: TriedInstall, helm: HelmOptions) -> TriedInstall:
-    spec = ReleaseSpec((str(install.path),), helm=replace(helm, set_arguments=install.helm_set))
+def _spec_of(install: TriedInstall) -> ReleaseSpec:
+    return ReleaseSpec(tuple(map(str, install.paths)), helm=HelmOptions(set_arguments=install.helm_set))
+
+
+def _try_to_read(install: TriedInstall) -> TriedInstall:
+    spec = _spec_of(install)
     try:
         if render_commands.is_chart(install.path):
             render_commands.render_chart(install.path, spec.namespace, spec.helm)
-        releases = read_releases([spec], b"").current
+        manifest = join_releases(read_releases([spec], b"").current)
+        missing_objects = plan_for(manifest).missing_objects
     except MissingValue as missing:
         if missing.name not in install.required_values and len(install.required_values) < _MAX_REQUIRED_VALUES:
-            return _try_to_read(replace(install, required_values=[*install.required_values, missing.name]), helm)
+            return _try_to_read(replace(install, required_values=[*install.required_values, missing.name]))
         return replace(install, problem=f"This chart needs a real value for {missing.name}.")
     except SourcesUnavailable as error:
         urls = ", ".join(dict.fromkeys(source.url for source in error.sources))
@@ -65,19 +101,17 @@ def _try_to_read(install: TriedInstall, helm: HelmOptions) -> TriedInstall:
             "This install cannot be read with the default settings. Run `hookrace check` on its path to see the error."
         )
         return replace(install, problem=problem)
-    has_webhook = any(release.manifest.every_webhook for release in releases)
-    return install if has_webhook else replace(install, problem=_NO_WEBHOOK)
+    if not manifest.every_webhook:
+        return replace(install, problem=_NO_WEBHOOK)
+    return replace(install, missing_objects=[missing_object.title for missing_object in missing_objects])
 
 
-def _with_earlier_release(install: TriedInstall, helm: HelmOptions) -> TriedInstall:
+def _with_earlier_release(install: TriedInstall) -> TriedInstall:
     if install.problem:
         return install
-    helm = replace(helm, set_arguments=install.helm_set)
     try:
-        earlier = read_releases(
-            [ReleaseSpec((str(install.path),), earlier_paths=(LATEST_RELEASE,), helm=helm)], b""
-        ).earlier
+        earlier = read_releases([replace(_spec_of(install), earlier_paths=(LATEST_RELEASE,))], b"").earlier
     except InputError:  # There is no release tag, or the install is newer than the tag.
         return install
-    manifests = [release.manifest for release in earlier.values()]
+    manifests = [release.manifest for release in earlier.by_release.values()]
     return replace(install, has_earlier_release=any(manifest.every_webhook or manifest.crds for manifest in manifests))

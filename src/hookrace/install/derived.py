@@ -13,7 +13,7 @@ from hookrace.install.inputs import InstallInputs
 from hookrace.install.loading import with_resolved_images
 from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.plan import Overrides, plan_for
-from hookrace.install.release_reading import render_release
+from hookrace.install.shared_crds import render_release
 from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.strategic_merge import patch_for_webhook, patched_manifest

@@ -11,6 +11,7 @@ from hookrace.installers.gitops.left_out import LeftOutRelease
 from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import Manifest
+from hookrace.privacy import PrivateValues
 
 NO_MANIFEST = Manifest([], [])
 
@@ -23,6 +24,9 @@ class InstallInputs:
     paths: Sequence[str] = ()  # as the user gave them
     releases: Sequence[RenderedRelease] = (RenderedRelease(ReleaseSpec(), NO_MANIFEST),)
     left_out: Sequence[LeftOutRelease] = ()
+    is_gitops_tree: bool = False  # True if the paths declare releases for a GitOps controller
+    # The values of the Secrets from which releases take variables or values. Such a Secret need not be installed.
+    substituted_secrets: PrivateValues = field(default_factory=PrivateValues)
     probe_files: Manifest = NO_MANIFEST  # the objects of --probe
     test_app_files: Manifest = NO_MANIFEST  # the objects of --workload
     images: RealImages = field(default_factory=RealImages)
@@ -33,3 +37,8 @@ class InstallInputs:
     # The webhook configurations and Services that the real servers created. None until the servers have run.
     registered_objects: Sequence[Object] | None = None
     temporary_folders: TemporaryFolders | None = None  # keeps pulled charts and git checkouts on disk
+
+    @property
+    def is_dry_run_of_gitops_tree(self) -> bool:
+        """Such a dry run shows what was read and what was left out, even if no webhook is among the releases."""
+        return self.config.dry_run and self.is_gitops_tree

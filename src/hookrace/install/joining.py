@@ -24,7 +24,7 @@ def join_releases(releases: Sequence[RenderedRelease]) -> Manifest:
     return Manifest(
         documents=list(documents.values()),
         webhooks=list(webhooks.values()),
-        namespace=releases[0].manifest.namespace,
+        namespace=releases[0].manifest.namespace if releases else "default",
         notes=[note for release in releases for note in release.manifest.notes],
         charts=[chart for release in releases for chart in release.manifest.charts],
         samples=[sample for release in releases for sample in release.manifest.samples],

@@ -33,11 +33,14 @@ def load_install(config: Config) -> Install:
         paths=[path for spec in specs for path in spec.paths],
         releases=releases.current,
         left_out=releases.left_out,
+        is_gitops_tree=releases.is_gitops_tree,
+        substituted_secrets=releases.substituted_secrets,
         notes=releases.notes,
         stdin=stdin,
         temporary_folders=releases.temporary_folders,
     )
-    _require_something_to_test(inputs, is_upgraded=bool(releases.earlier))
+    if not inputs.is_dry_run_of_gitops_tree:
+        _require_something_to_test(inputs, is_upgraded=bool(releases.earlier.by_release))
     inputs = replace(
         inputs,
         probe_files=read_any_manifests(config.probe, config.namespace),
@@ -76,12 +79,14 @@ def _read_workload(path: str | None) -> Manifest:
 
 def _require_something_to_test(inputs: InstallInputs, *, is_upgraded: bool) -> None:
     """Raise InputError if there is no webhook, no real server that may register one, and no CRD to upgrade."""
+    left_out = describe_left_out(inputs.left_out)
+    if not inputs.releases:
+        raise InputError("\n".join(["no release is left to check.", *left_out]))
     manifest, config = join_releases(inputs.releases), inputs.config
     specs = [release.spec for release in inputs.releases]
     has_real_images = config.pull or config.image or any(spec.images for spec in specs)
     if (has_real_images and manifest.documents) or (is_upgraded and manifest.crds):
         return
-    left_out = describe_left_out(inputs.left_out)
     paths = inputs.paths if left_out else [path for spec in specs for path in spec.paths] or inputs.paths
     require_a_webhook(replace(manifest, notes=[*manifest.notes, *left_out]), paths)
 
@@ -89,7 +94,7 @@ def _require_something_to_test(inputs: InstallInputs, *, is_upgraded: bool) -> N
 def _earlier_installs(current: InstallInputs, releases: ReadReleases) -> dict[str, Install]:
     """Return the install that each upgrade starts from: one for each release, and one under ALL_RELEASES."""
     installs: dict[str, Install] = {}
-    for name in releases.earlier:
+    for name in releases.earlier.by_release:
         installs[name] = _earlier_install(current, releases, [name])
         # An image that one earlier install has pulled is not pulled again for the next.
         current = replace(
@@ -98,19 +103,20 @@ def _earlier_installs(current: InstallInputs, releases: ReadReleases) -> dict[st
     if len(installs) == 1:
         (installs[ALL_RELEASES],) = installs.values()
     elif installs and ALL_RELEASES not in installs:
-        installs[ALL_RELEASES] = _earlier_install(current, releases, releases.earlier)
+        installs[ALL_RELEASES] = _earlier_install(current, releases, releases.earlier.by_release)
     return installs
 
 
 def _earlier_install(current: InstallInputs, releases: ReadReleases, upgraded: Collection[str]) -> Install:
     """Return the install in which the `upgraded` releases are at their earlier version."""
     releases_before_upgrade = [
-        releases.earlier[release.spec.name] if release.spec.name in upgraded else release
+        releases.earlier.by_release[release.spec.name] if release.spec.name in upgraded else release
         for release in current.releases
     ]
     inputs = replace(current, releases=releases_before_upgrade, test_app_files=NO_MANIFEST, is_earlier_version=True)
     try:
-        _require_something_to_test(inputs, is_upgraded=True)
+        if not inputs.is_dry_run_of_gitops_tree:
+            _require_something_to_test(inputs, is_upgraded=True)
         return assemble_install(with_resolved_images(inputs), earlier={})
     except InputError as error:
-        raise releases.error_about_earlier_version(error) from None
+        raise releases.earlier.error_about_earlier_version(error) from None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hookrace.core.config import Topic, replay_flags
 from hookrace.core.error_classifier import classify_error
-from hookrace.core.kube import CONFIGURATION_KINDS, Object
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, name_of
 from hookrace.install.app_plan import AppPlan
 from hookrace.install.inputs import NO_MANIFEST, InstallInputs
 from hookrace.install.plan import Plan, Server
@@ -146,6 +146,8 @@ class Install:
         files = {document.file for document in self.input_manifest.documents}
         values = PrivateValues.of_objects([*(document.obj for document in documents), *self.input_manifest.samples])
         values |= PrivateValues.of_data([], public=[self.name, *(str(Path(file).absolute()) for file in files)])
+        values |= PrivateValues.of_data([], public=map(name_of, self.plan.prerequisite_objects))
+        values |= self.inputs.substituted_secrets
         for release in self.releases:
             values |= release.helm.private_values | release.build.private_values
         return values | self.before_upgrade().private_values if self.has_earlier_version() else values

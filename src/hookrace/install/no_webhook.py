@@ -13,10 +13,10 @@ from hookrace.manifests.reading.text_input import STDIN
 def require_a_webhook(manifest: Manifest, paths: Sequence[str]) -> None:
     """Raise InputError unless the manifest, which was read from `paths`, has an admission or conversion webhook."""
     if not manifest.every_webhook:
-        raise InputError("\n".join([_explanation(manifest, paths), *manifest.notes]))
+        raise InputError("\n".join([explain_no_webhook(manifest, paths), *manifest.notes]))
 
 
-def _explanation(manifest: Manifest, paths: Sequence[str]) -> str:
+def explain_no_webhook(manifest: Manifest, paths: Sequence[str]) -> str:
     names = ", ".join(STDIN if path == "-" else path for path in paths) or "the input"
     if not manifest.documents:
         return (

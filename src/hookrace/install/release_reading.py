@@ -1,8 +1,7 @@
 """Reads and renders the releases of an install, and the earlier versions of them that --from names."""
 
-import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,22 +9,22 @@ from pathlib import Path
 from hookrace.core import progress
 from hookrace.core.errors import InputError
 from hookrace.core.kube import ObjectRef
-from hookrace.install.git_history.checkout import GIT_PREFIX, Checkout
+from hookrace.install.earlier_releases import EarlierReleases
+from hookrace.install.git_history.checkout import GIT_PREFIX
 from hookrace.install.release_selection import select_releases
 from hookrace.install.release_specs import error_with_release_name, require_distinct_names
+from hookrace.install.shared_crds import SharedCrds, render_release
 from hookrace.install.temporary_folders import TemporaryFolders
-from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, describe_left_out, is_skipped
+from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, is_skipped
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.reading.discovery import discover_releases
-from hookrace.installers.reading.reader import read_release
 from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.release_spec import Prerequisite, ReleaseSpec
 from hookrace.installers.render_commands import is_chart
 from hookrace.installers.sources.unavailable import SourcesUnavailable, UnavailableSource
-from hookrace.installers.tools import notes_on_ignored_annotations, tool_option_for_earlier_version
+from hookrace.installers.tools import notes_on_ignored_annotations
 from hookrace.machine import capacity
-from hookrace.manifests.kinds import kind_of_crd
-from hookrace.manifests.manifest import Manifest
+from hookrace.privacy import PrivateValues
 
 # How many pods the releases without webhooks may bring a cluster to. A node runs at most 110, Kubernetes' own included.
 _PODS_PER_CORE = 12
@@ -37,16 +36,12 @@ class ReadReleases:
     """The result of `read_releases`."""
 
     current: Sequence[RenderedRelease]
-    earlier: Mapping[str, RenderedRelease]  # by the name of the current release
+    earlier: EarlierReleases
     left_out: Sequence[LeftOutRelease]
+    is_gitops_tree: bool
+    substituted_secrets: PrivateValues
     notes: Sequence[str]
     temporary_folders: TemporaryFolders
-    from_arguments: Sequence[str]  # the values of --from
-    checkouts: Sequence[Checkout]
-
-    def error_about_earlier_version(self, error: InputError) -> InputError:
-        """Return the error with a prefix that says that it concerns the earlier version (--from)."""
-        return _in_earlier_release(error, self.from_arguments, self.checkouts)
 
 
 def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes, skipped: Sequence[str] = ()) -> ReadReleases:
@@ -66,25 +61,17 @@ def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes, skipped: Sequence[
     if unavailable:
         raise SourcesUnavailable(unavailable)
     require_distinct_names([release.spec.name for release in collector.current])  # declared releases included
-    if not collector.current:
-        raise InputError("\n".join(["no release is left to check.", *describe_left_out(collector.left_out)]))
     left_out_names = [release.name for release in collector.left_out]
     unused = [glob for glob in skipped if not any(is_skipped(name, [glob]) for name in left_out_names)]
     return ReadReleases(
         collector.current,
         collector.earlier,
         _with_distinct_names(collector.left_out),
-        [*collector.notes, *(f"skip-release {glob} matches no release." for glob in unused)],
+        collector.is_gitops_tree,
+        collector.substituted_secrets | collector.earlier.substituted_secrets,
+        [*collector.notes, *collector.earlier.notes, *(f"skip-release {glob} matches no release." for glob in unused)],
         collector.folders,
-        collector.from_arguments,
-        collector.checkouts,
     )
-
-
-def render_release(spec: ReleaseSpec, stdin: bytes, others: Sequence[RenderedRelease]) -> Manifest:
-    """Read one release. The CRDs in the `others` releases determine which of its custom objects are namespaced."""
-    crds = [crd for release in others for crd in release.manifest.crds.values()]
-    return read_release(spec, io.BytesIO(stdin), crds)
 
 
 class _ReleaseCollector:
@@ -96,10 +83,10 @@ class _ReleaseCollector:
         self.left_out: list[LeftOutRelease] = []
         self.folders = TemporaryFolders()
         self.current: list[RenderedRelease] = []
-        self.earlier: dict[str, RenderedRelease] = {}
+        self.earlier = EarlierReleases(stdin, skipped, self.folders)
+        self.is_gitops_tree = False
+        self.substituted_secrets = PrivateValues()
         self.notes: list[str] = []
-        self.from_arguments: list[str] = []
-        self.checkouts: list[Checkout] = []
 
     def add(self, given: ReleaseSpec) -> None:
         """Add a release that the user named, together with the releases that it declares."""
@@ -109,8 +96,8 @@ class _ReleaseCollector:
         given = self._with_pulled_charts(given)
         added = self._add_current(given)
         if given.earlier_paths:
-            self._add_earlier(given, added)
-        earlier = [self.earlier[release.spec.name] for release in added if release.spec.name in self.earlier]
+            self.earlier.add(given, added, self.current)
+        earlier = filter(None, (self.earlier.by_release.get(release.spec.name) for release in added))
         # The chart that declares the releases may have no object of its own, and so be no release.
         if not any(is_chart(Path(path)) for path in given.paths):
             _refuse_unused_helm_flags(given, [*added, *earlier])
@@ -147,94 +134,14 @@ class _ReleaseCollector:
             added = [RenderedRelease(given, render_release(given, self.stdin, self.current))]
         else:
             selected, not_needed = select_releases(discovered.releases, self.current, max_pods=_max_pods())
-            added = [self._with_other_releases_crds(release, [*self.current, *selected]) for release in selected]
-            added = [_after(self.current, release) for release in added]
+            crds = SharedCrds([*self.current, *selected], self.stdin)
+            added = [_after(self.current, crds.applied_to(release)) for release in selected]
+            self.is_gitops_tree = True
+            self.substituted_secrets |= discovered.private_values
             self.left_out += [*discovered.left_out, *not_needed]
             self.notes += discovered.notes
         self.current += added
         return added
-
-    def _with_other_releases_crds(
-        self, release: RenderedRelease, releases: Sequence[RenderedRelease]
-    ) -> RenderedRelease:
-        """Render a declared release again if the CRDs of the other releases change its objects.
-
-        They say which kinds have no namespace. A tool that runs `helm template` also tells the chart that they exist.
-        """
-        spec, manifest = release
-        others = [other for other in releases if other is not release]
-        kinds = [kind_of_crd(crd) for other in others for crd in other.manifest.crds.values()]
-        is_namespaced = {(kind.group, kind.kind): kind.namespaced for kind in kinds}
-        refs = [document.ref for document in manifest.documents]
-        has_wrong_scope = any(is_namespaced.get((ref.group, ref.kind)) is (not ref.namespace) for ref in refs)
-        if (
-            kinds
-            and manifest.charts
-            and not any(document.origin.deploy_tool.installs_chart for document in manifest.documents)
-        ):
-            versions = [(kind.api_version(version), kind.kind) for kind in kinds for version in kind.versions]
-            served = sorted({name for version, kind in versions for name in (version, f"{version}/{kind}")})
-            spec = replace(spec, helm=replace(spec.helm, api_versions=spec.helm.api_versions or tuple(served)))
-        if spec is release.spec and not has_wrong_scope:
-            return release
-        try:
-            return RenderedRelease(spec, replace(render_release(spec, self.stdin, others), notes=manifest.notes))
-        except InputError as error:
-            raise error_with_release_name(spec.name, error) from None
-
-    def _add_earlier(self, given: ReleaseSpec, current: Sequence[RenderedRelease]) -> None:
-        self.from_arguments += [argument for argument in given.earlier_paths if argument not in self.from_arguments]
-        paths, repository_roots = self._earlier_paths(given)
-        root_spec = replace(
-            given,
-            paths=tuple(paths),
-            later_parts=(),
-            earlier_paths=(),
-            tool=tool_option_for_earlier_version(given.tool),
-        )
-        try:
-            if discovered := discover_releases(root_spec, self.stdin, self.skipped, repository_roots):
-                names = {release.spec.name for release in current}
-                with_objects = [release for release in discovered.releases if release.manifest.documents]
-                earlier = [release for release in with_objects if release.spec.name in names] or with_objects
-                earlier = [self._with_other_releases_crds(release, earlier) for release in earlier]
-            else:
-                earlier = [RenderedRelease(root_spec, render_release(root_spec, self.stdin, self.current))]
-        except InputError as error:
-            raise _in_earlier_release(error, self.from_arguments, self.checkouts) from None
-        by_name = {release.spec.name: release for release in earlier}
-        if len(earlier) == len(current) == 1:  # Pair single releases even if their names differ.
-            by_name = {current[0].spec.name: earlier[0]}
-        for spec, _ in current:
-            if match := by_name.get(spec.name):
-                self.earlier[spec.name] = match._replace(
-                    spec=replace(
-                        match.spec,
-                        name=spec.name,
-                        waits_for_earlier_releases=spec.waits_for_earlier_releases,
-                        prerequisites=spec.prerequisites,
-                    )
-                )
-            else:
-                self.notes.append(
-                    f"--from has no earlier version of the release {spec.name}, so the release is upgraded from its "
-                    "current version."
-                )
-
-    def _earlier_paths(self, given: ReleaseSpec) -> tuple[list[str], list[Path]]:
-        """Return the paths that the --from values resolve to, and the roots of any git checkouts made for them."""
-        paths: list[str] = []
-        roots: list[Path] = []
-        for argument in given.earlier_paths:
-            if not argument.startswith(GIT_PREFIX):
-                paths.append(argument)
-                continue
-            checkout = Checkout(argument, self.folders.new(), offline=given.helm.sources.offline)
-            paths += checkout.paths_for([*given.paths, *given.later_parts])
-            roots += checkout.roots
-            self.notes += checkout.notes
-            self.checkouts.append(checkout)
-        return paths, roots
 
 
 def _after(earlier_tables: Sequence[RenderedRelease], declared: RenderedRelease) -> RenderedRelease:
@@ -256,13 +163,6 @@ def _with_distinct_names(releases: Sequence[LeftOutRelease]) -> list[LeftOutRele
         number = uses[release.name]
         distinct.append(release if number == 1 else replace(release, name=f"{release.name} ({number})"))
     return distinct
-
-
-def _in_earlier_release(error: InputError, from_arguments: Sequence[str], checkouts: Sequence[Checkout]) -> InputError:
-    message = f"in the earlier version, --from {' '.join(from_arguments)}:\n{error}"
-    for checkout in checkouts:
-        message = checkout.with_git_paths(message)
-    return InputError(message)
 
 
 def _refuse_unused_helm_flags(given: ReleaseSpec, releases: Sequence[RenderedRelease]) -> None:

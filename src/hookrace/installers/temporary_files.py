@@ -29,6 +29,10 @@ def new_folder() -> Path:
         return Path(tempfile.mkdtemp(dir=_folder()))
 
 
+def is_temporary(path: str) -> bool:
+    return bool(_folder.cache_info().currsize) and Path(path).is_relative_to(_folder())
+
+
 @atexit.register
 def remove_files() -> None:
     """Delete all the files. Call this explicitly before ending the process without running exit handlers."""

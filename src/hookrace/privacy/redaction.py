@@ -98,7 +98,9 @@ def _published_fields(event: Event) -> list[Any]:
 
 def _hide_in_check(check: Check, hide: _Hide) -> Check:
     webhooks = [_hide_in_fields(webhook, hide, "detail") for webhook in check.webhooks]
-    return _hide_in_fields(check, hide, "substitutions", "notes", "not_tried").model_copy(update={"webhooks": webhooks})
+    dry_run = check.dry_run and _hide_in_fields(check.dry_run, hide, "releases", "webhooks")
+    hidden = _hide_in_fields(check, hide, "substitutions", "notes", "not_tried", "left_out")
+    return hidden.model_copy(update={"webhooks": webhooks, "dry_run": dry_run})
 
 
 def _hide_in_outcome(outcome: Outcome, hide: _Hide) -> Outcome:

@@ -12,6 +12,7 @@ from installs.inputs import INSTALLS
 from unit.cli.commands import invoke
 from unit.fixes.test_source_changes import CHART, write
 from unit.install.test_git_history import git
+from unit.samples import configuration, crd, service, text_of, workload
 
 from hookrace import Subject
 from hookrace.core.config import load_check_configs
@@ -155,3 +156,21 @@ def test_the_workflow_is_valid_and_evaluates_no_part_of_a_path(monkeypatch, is_f
     assert "${{ '${{' }} secrets.A }}/hookrace.toml" in text
     assert set(yaml.load(text, yaml.BaseLoader)["on"]) >= {"pull_request", "push", "merge_group"}
     subprocess.run([conda.cached("actionlint", ["bin/actionlint"]) / "bin/actionlint", WORKFLOW], check=True)
+
+
+def test_plain_files_with_their_crds_are_picked_if_no_kustomization_builds(kustomize):
+    whole = (INSTALLS / "cases/careful/good.yaml").read_text()
+    files = {"install/operator.yaml": whole, "install/crds.yaml": text_of(crd()), "config/base/all.yaml": whole}
+    write(".", files | {"config/base/kustomization.yaml": "resources: [all.yaml]\nunknown: field\n"})
+    invoke("init")
+    assert [config.manifests for config in load_check_configs()] == [("install/crds.yaml", "install/operator.yaml")]
+
+
+@pytest.mark.parametrize(("has_chart", "expected"), [(True, [("chart",)]), (False, [("config/default",)])])
+def test_a_kustomization_that_lacks_an_object_is_picked_only_if_no_install_is_whole(kustomize, has_chart, expected):
+    incomplete = text_of(service(), workload(pod={"serviceAccountName": "absent"}), configuration())
+    write("config/default", {"kustomization.yaml": "resources: [all.yaml]\n", "all.yaml": incomplete})
+    if has_chart:
+        write("chart", CHART | {"templates/all.yaml": (INSTALLS / "cases/careful/good.yaml").read_text()})
+    assert ("ServiceAccount guard/absent" in invoke("init").output) is has_chart
+    assert [config.manifests for config in load_check_configs()] == expected

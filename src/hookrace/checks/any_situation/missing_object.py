@@ -10,6 +10,7 @@ from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events
 from hookrace.core.kube import describe
 from hookrace.install.plan import MissingObject
+from hookrace.install.plan.similar_names import kind_and_name, nearest_among
 
 RULE = Rule(
     "missing-object",
@@ -43,6 +44,23 @@ def server_cannot_start_without_object(evidence: Evidence) -> Iterator[Problem]:
 @RULE.detects(Reads.INPUT)
 def references_to_missing_objects(evidence: Evidence) -> Iterator[Problem]:
     for missing in evidence.plan.missing_objects:
+        yield _problem(evidence, missing)
+
+
+@RULE.detects(Reads.INPUT)
+def declarations_that_name_missing_objects(evidence: Evidence) -> Iterator[Problem]:
+    references = [
+        release.missing_reference for release in evidence.install.inputs.left_out if release.missing_reference
+    ]
+    first_references = {reference.wanted: reference for reference in reversed(references)}
+    for wanted, reference in sorted(first_references.items()):
+        missing = MissingObject(
+            kind_and_name(wanted),
+            reference.declaration,
+            reference.field,
+            "its release is never installed",
+            nearest_among(reference.objects_of_that_kind, wanted),
+        )
         yield _problem(evidence, missing)
 
 

@@ -1,5 +1,7 @@
 """What hookrace did to the user's install, and how much of it was tested."""
 
+from collections.abc import Iterable
+
 from pydantic import BaseModel, Field
 
 # What `Outcome.skipped` says of a situation that only --dry-run kept from running.
@@ -73,3 +75,11 @@ class InstallReport(BaseModel):
     name: str
     substitutions: list[str] = []
     notes: list[str] = Field(default=[], description="What could not be varied or tested, and why.")
+
+
+def describe_left_out_releases(names_and_reasons: Iterable[tuple[str, str]]) -> list[str]:
+    """Return a line for each reason."""
+    names_by_reason: dict[str, list[str]] = {}
+    for name, reason in names_and_reasons:
+        names_by_reason.setdefault(reason, []).append(name)
+    return [f"Left out, because {reason}: {', '.join(names)}" for reason, names in names_by_reason.items()]

@@ -1,6 +1,6 @@
 """Names objects in messages, and finds the name that the author probably meant."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher, get_close_matches
 
 from hookrace.core.kube import Object, ObjectRef, name_of, namespace_of
@@ -25,7 +25,11 @@ def nearest_name(name: str, candidates: Iterable[str]) -> str:
 
 def nearest_object(manifest: Manifest, wanted: ObjectRef, *other_kinds: str) -> str:
     """Return the title of the manifest's object of that kind whose name is most similar, in any namespace."""
-    candidates = [document.ref for document in manifest.of_kind(wanted.kind, *other_kinds)]
+    return nearest_among([document.ref for document in manifest.of_kind(wanted.kind, *other_kinds)], wanted)
+
+
+def nearest_among(candidates: Sequence[ObjectRef], wanted: ObjectRef) -> str:
+    """Return the title of the candidate whose name is most similar, or an empty string if there is no candidate."""
     name = nearest_name(wanted.name, (candidate.name for candidate in candidates))
     same_name = [candidate for candidate in candidates if candidate.name == name]
     if not same_name:

@@ -13,7 +13,7 @@ from hookrace.installers.argocd.kustomize_options import EditedKustomization, ed
 from hookrace.installers.gitops.declaration_errors import DeclarationError, unsupported
 from hookrace.installers.gitops.declarations import ReadingContext, parse_part
 from hookrace.installers.gitops.declared_charts import inline_values_files, values_file_in, with_remote_chart
-from hookrace.installers.gitops.source_repository import path_in
+from hookrace.installers.gitops.source_repository import path_in, required_path_in
 from hookrace.installers.helm.values import merge_values
 from hookrace.installers.kustomize.build_options import BuildOptions
 from hookrace.installers.kustomize.origins import Kustomization, kustomization_file_in
@@ -76,10 +76,7 @@ class ApplicationSources:
         if source.plugin is not None:  # Its repository need not be fetched.
             raise unsupported("a plugin")
         root = self._context.repository.root_of(source.repo_url, source.target_revision, [source.path])
-        path = path_in(root, source.path)
-        if path is None:
-            shown = "a URL" if "://" in source.path else repr(source.path)  # A URL may contain a token.
-            raise DeclarationError(self._document, f"has the path {shown}, which its repository lacks. Check the path.")
+        path = required_path_in(root, source.path, self._document, "source.path")
         return replace(release, paths=(*release.paths, path)), root
 
     def _with_override_files(

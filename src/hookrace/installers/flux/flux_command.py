@@ -24,7 +24,7 @@ from hookrace.privacy import PrivateValues
 _MASK = b"**SOPS**"
 _MASKED_REGISTRY_LOGIN = re.compile(rb"(\.docker(?:configjson|cfg): )('\*\*SOPS\*\*'|KipTT1BTKio=)")
 _SOPS_METADATA = re.compile(rb"^sops:", re.MULTILINE)
-_VARIABLE = re.compile(rb"\$\{(\w+)")
+_VARIABLE = re.compile(rb"\$\{(?P<name>\w+)(?P<default>:?[=-])?")
 _TAG_OR_DIGEST = re.compile(r"\w[\w.-]*|sha256:[0-9a-f]+")
 
 
@@ -37,6 +37,7 @@ class FluxBuilder(FolderBuilder):
     spec: Object = field(repr=False)  # the fields that affect the build, with all variables in postBuild.substitute
     ignored_paths: frozenset[str] = frozenset()  # the paths below the folder that the source's artifact lacks
     decrypts: bool = False
+    has_unknown_variables: bool = False  # True if substituteFrom names an object that is written at run time
 
     @property
     def private_values(self) -> PrivateValues:
@@ -47,10 +48,12 @@ class FluxBuilder(FolderBuilder):
     def build(self, kustomization: Kustomization) -> BuiltFolder:
         metadata = {"name": self.name, "namespace": self.namespace}
         resource = {"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata}
-        variables = [name.decode() for file in kustomization.files for name in _VARIABLE.findall(file.read_bytes())]
-        private = self.private_values | PrivateValues.of_data([], public=variables)
+        texts = [json.dumps(self.spec, default=str).encode(), *(file.read_bytes() for file in kustomization.files)]
+        uses = [use for text in texts for use in _VARIABLE.finditer(text)]
+        private = self.private_values | PrivateValues.of_data([], public=[use["name"].decode() for use in uses])
+        spec, notes = self._with_unknown_variables({use["name"].decode() for use in uses if not use["default"]})
         with scratch.folder() as settings, scratch.folder() as copies:
-            (settings / "resource.json").write_text(json.dumps(resource | {"spec": self.spec}, default=str))
+            (settings / "resource.json").write_text(json.dumps(resource | {"spec": spec}, default=str))
             copy = linked_copy(kustomization.folder, copies, self.ignored_paths)  # flux rewrites kustomization.yaml.
             flags = [
                 f"--namespace={self.namespace}",
@@ -71,7 +74,19 @@ class FluxBuilder(FolderBuilder):
             manifests = render_commands.run_builder(
                 command, "flux build kustomization", kustomization, private, advice, copied_to=copies
             )
-        return self._with_placeholders(manifests, kustomization)
+        built = self._with_placeholders(manifests, kustomization)
+        return BuiltFolder(built.manifests, [*built.notes, *notes])
+
+    def _with_unknown_variables(self, required: set[str]) -> tuple[Object, list[str]]:
+        """Return the spec with a placeholder for each variable that only the cluster can define, and a note on that."""
+        defined = dig(self.spec, "postBuild", "substitute", default={})
+        unknown = sorted(required - defined.keys()) if self.has_unknown_variables else []
+        if not unknown:
+            return self.spec, []
+        note = f"A controller fetches these variables at run time, so each is a placeholder: {', '.join(unknown)}."
+        return self.spec | {"postBuild": {"substitute": dict.fromkeys(unknown, ENCRYPTED_PLACEHOLDER) | defined}}, [
+            note
+        ]
 
     def _with_placeholders(self, manifests: bytes, kustomization: Kustomization) -> BuiltFolder:
         if _MASK not in manifests and base64.b64encode(_MASK) not in manifests:

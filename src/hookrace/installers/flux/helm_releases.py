@@ -10,12 +10,12 @@ from hookrace.core.kube import Object, dig, name_of, namespace_of
 from hookrace.installers.flux import references
 from hookrace.installers.flux.policy import HelmReleasePolicy
 from hookrace.installers.flux.resource_specs import HelmChartSpec, HelmReleaseSpec
-from hookrace.installers.flux.source_artifacts import artifact_of, find_source, path_in_artifact, version_of
+from hookrace.installers.flux.source_artifacts import artifact_of, find_source, version_of
 from hookrace.installers.gitops.declaration_errors import DeclarationError
 from hookrace.installers.gitops.declarations import DeclaredRelease, ReadingContext, parse_spec
 from hookrace.installers.gitops.declared_charts import inline_values_files, values_file_in, with_remote_chart
 from hookrace.installers.gitops.known_objects import ENCRYPTED_PLACEHOLDER
-from hookrace.installers.gitops.source_repository import path_in
+from hookrace.installers.gitops.source_repository import path_in, required_path_in
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.render_commands import CHART_FILE, is_chart
@@ -66,7 +66,7 @@ def _with_chart(document: Document, spec: HelmReleaseSpec, context: ReadingConte
     if spec.chart_ref.kind == "ExternalArtifact":
         root = artifact_of(spec.chart_ref, namespace, [], context).root
         return replace(context.defaults, paths=(str(next(root.glob(f"*/{CHART_FILE}"), root / CHART_FILE).parent),))
-    source = find_source(spec.chart_ref, namespace, context)
+    source = find_source(spec.chart_ref, namespace, context, "chartRef")
     if source["kind"] == "HelmChart":
         chart_spec = parse_spec(replace(document, obj=source), HelmChartSpec)
         return _with_chart_of(chart_spec, namespace_of(source), document, context)
@@ -84,7 +84,7 @@ def _with_chart_of(chart: HelmChartSpec, namespace: str, document: Document, con
         files = [values_file_in(release.pulled_charts[remote.title], path) for path in chart.values_files]
     else:
         artifact = artifact_of(chart.source_ref, namespace, [chart.chart], context)
-        path = path_in_artifact(document, artifact, chart.chart, "spec.chart.spec.chart")
+        path = required_path_in(artifact.root, chart.chart, document, "spec.chart.spec.chart")
         if not is_chart(Path(path)):
             raise DeclarationError(document, f"names {path}, which is not a Helm chart. Check the path.")
         release = replace(context.defaults, paths=(path,))
@@ -103,7 +103,8 @@ def _with_values(
     """Return the options with the release's values, and notes on the values that are unknown."""
     files, assignments, literals, notes = [], [], [], []
     for source in spec.values_from:
-        text = references.referenced_data(document, source, context.known).get(source.values_key)
+        data = references.referenced_data(document, source, context.known, "valuesFrom")
+        text = ENCRYPTED_PLACEHOLDER if data is None else data.get(source.values_key)
         if text is None:
             continue
         if source.target_path and source.literal:
@@ -111,7 +112,10 @@ def _with_values(
         elif source.target_path:
             assignments.append(f"{source.target_path}={text}")
         elif text == ENCRYPTED_PLACEHOLDER:
-            notes.append(f"{name_of(document.obj)} is rendered without the encrypted values in Secret/{source.name}.")
+            notes.append(
+                f"{name_of(document.obj)} is rendered without the values in {source.kind}/{source.name}, which "
+                "hookrace cannot read."
+            )
         else:
             files.append(write_values_file(text))
     files += inline_values_files(document.uncleaned_object or document.obj, "spec", "values")

@@ -8,10 +8,11 @@ from hookrace.installers.flux import references
 from hookrace.installers.flux.flux_command import FluxBuilder
 from hookrace.installers.flux.policy import KustomizationPolicy
 from hookrace.installers.flux.resource_specs import KustomizationSpec
-from hookrace.installers.flux.source_artifacts import artifact_of, path_in_artifact
+from hookrace.installers.flux.source_artifacts import artifact_of
 from hookrace.installers.flux.source_ignore import ignored_paths
 from hookrace.installers.gitops.declaration_errors import DeclarationError
 from hookrace.installers.gitops.declarations import DeclaredRelease, ReadingContext, parse_spec
+from hookrace.installers.gitops.source_repository import required_path_in
 from hookrace.installers.kustomize.build_options import BuildOptions
 from hookrace.manifests.manifest import Document
 
@@ -26,15 +27,17 @@ _VARIABLE_THAT_FORCES_SUBSTITUTION = {"_": ""}
 def read_kustomization(document: Document, context: ReadingContext) -> DeclaredRelease:
     spec = parse_spec(document, KustomizationSpec)
     artifact = artifact_of(spec.source_ref, document.ref.namespace, [spec.path], context)
-    path = path_in_artifact(document, artifact, spec.path, "spec.path")
+    path = required_path_in(artifact.root, spec.path, document, "spec.path")
     if not Path(path).is_dir():
         raise DeclarationError(document, f"has the file {path} as its spec.path. Name a folder.")
+    variables, has_unknown_variables = _variables(document, spec, context)
     builder = FluxBuilder(
         document.ref.name,
         document.ref.namespace,
-        _spec_of_the_build(document, spec, context),
+        _spec_of_the_build(document, variables),
         ignored_paths(artifact.root, Path(path), artifact.ignore_patterns),
         decrypts=spec.decryption is not None,
+        has_unknown_variables=has_unknown_variables,
     )
     release = replace(
         context.defaults,
@@ -53,12 +56,22 @@ def read_kustomization(document: Document, context: ReadingContext) -> DeclaredR
     )
 
 
-def _spec_of_the_build(document: Document, spec: KustomizationSpec, context: ReadingContext) -> Object:
+def _variables(document: Document, spec: KustomizationSpec, context: ReadingContext) -> tuple[dict[str, str], bool]:
+    """Return the variables to substitute, and True if an object that is written at run time may define more."""
+    tables = [
+        references.referenced_data(document, source, context.known, "postBuild.substituteFrom")
+        for source in spec.post_build.substitute_from
+    ]
+    has_unknown = None in tables
+    is_forced = has_unknown or spec.post_build.substitute_strategy == "Always"
+    variables = dict(_VARIABLE_THAT_FORCES_SUBSTITUTION) if is_forced else {}
+    for table in (*tables, spec.post_build.substitute):
+        variables |= table or {}
+    return variables, has_unknown
+
+
+def _spec_of_the_build(document: Document, variables: dict[str, str]) -> Object:
     """`flux build` has no cluster to read `substituteFrom` from, so it is given those variables inline."""
-    variables = dict(_VARIABLE_THAT_FORCES_SUBSTITUTION) if spec.post_build.substitute_strategy == "Always" else {}
-    for source in spec.post_build.substitute_from:
-        variables |= references.referenced_data(document, source, context.known)
-    variables |= spec.post_build.substitute
     written = document.obj["spec"]
     fields = {field: written[field] for field in _FIELDS_OF_THE_BUILD if field in written}
     return fields | ({"postBuild": {"substitute": variables}} if variables else {})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hookrace.core.kube import ObjectRef
 from hookrace.installers.flux.resource_specs import CrossNamespaceReference, DataReference, IgnoreRuleSpec
-from hookrace.installers.gitops.declaration_errors import DeclarationError, LeaveOut
+from hookrace.installers.gitops.declaration_errors import DeclarationError, LeaveOut, ReferenceMissing
 from hookrace.installers.gitops.known_objects import KnownObjects, data_of
 from hookrace.installers.gitops.sync_policy import IgnoreRule
 from hookrace.manifests.manifest import Document
@@ -13,11 +13,16 @@ from hookrace.manifests.manifest import Document
 _TARGET_FIELDS = ("group", "version", "kind", "name", "namespace")
 
 
-def referenced_data(declaration: Document, source: DataReference, known: KnownObjects) -> dict[str, str]:
-    """Return the decoded data of a ConfigMap or a Secret."""
-    obj = known.find(source.kind, declaration.ref.namespace, source.name)
+def referenced_data(
+    declaration: Document, source: DataReference, known: KnownObjects, field: str
+) -> dict[str, str] | None:
+    """Return the decoded data of a ConfigMap or a Secret, or None if a controller writes that data at run time."""
+    namespace = declaration.ref.namespace
+    obj = known.find(source.kind, namespace, source.name)
+    if obj is None and known.is_generated(source.kind, namespace, source.name):
+        return None
     if obj is None and not source.optional:
-        raise LeaveOut(f"it takes values from {source.kind}/{source.name}, which is not in the input")
+        raise ReferenceMissing(ObjectRef("", source.kind, namespace, source.name), field)
     try:
         return data_of(obj)
     except ValueError:

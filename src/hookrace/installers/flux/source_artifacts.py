@@ -5,14 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from hookrace.core.kube import Object, dig, name_of, namespace_of
+from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of
 from hookrace.installers.flux import flux_command
 from hookrace.installers.flux.artifact_generators import generated_artifact
 from hookrace.installers.flux.resource_specs import CrossNamespaceReference
-from hookrace.installers.gitops.declaration_errors import DeclarationError, LeaveOut, unsupported
+from hookrace.installers.gitops.declaration_errors import LeaveOut, ReferenceMissing, unsupported
 from hookrace.installers.gitops.declarations import ReadingContext
 from hookrace.installers.gitops.source_repository import path_in
-from hookrace.manifests.manifest import Document
 
 # `flux bootstrap` and the Flux Operator give this name to the source of the repository that they are run with.
 _OWN_REPOSITORY = "flux-system"
@@ -25,11 +24,14 @@ class Artifact(NamedTuple):
     ignore_patterns: str | None = None  # the source's `spec.ignore`
 
 
-def find_source(reference: CrossNamespaceReference, namespace: str, context: ReadingContext) -> Object:
+def find_source(
+    reference: CrossNamespaceReference, namespace: str, context: ReadingContext, field: str = "sourceRef"
+) -> Object:
     """Return the source object that a reference in this namespace names."""
-    source = context.known.find(reference.kind, reference.namespace or namespace, reference.name)
+    wanted = ObjectRef("", reference.kind, reference.namespace or namespace, reference.name)
+    source = context.known.find(wanted.kind, wanted.namespace, wanted.name)
     if source is None:
-        raise LeaveOut(f"its source, the {reference.kind} {reference.name}, is not in the input")
+        raise ReferenceMissing(wanted, field)
     return source
 
 
@@ -53,15 +55,6 @@ def artifact_of(
             return Artifact(root)
     source = find_source(reference, namespace, context)
     return Artifact(_root_of(source, paths, context), _text_at(source, "ignore") or None)
-
-
-def path_in_artifact(declaration: Document, artifact: Artifact, path: str, field: str) -> str:
-    """Return the local path of what the declaration's field names. Raise DeclarationError if the source lacks it."""
-    local = path_in(artifact.root, path)
-    if local is None:
-        shown = "a URL" if "://" in path else repr(path)  # A URL may contain a token.
-        raise DeclarationError(declaration, f"has {shown} in {field}, which its source does not have. Check the path.")
-    return local
 
 
 def version_of(source: Object) -> str:

@@ -1,39 +1,55 @@
 """Looks up the objects that a declaration refers to, among the objects of the releases that have been read."""
 
 import base64
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
-from hookrace.core.kube import Object, dig, name_of, namespace_of
+from hookrace.core.kube import Object, ObjectRef, dig
+from hookrace.manifests.generated_objects import objects_generated_by
 
-# What stands for a value that is encrypted with SOPS. It is valid as a name, a label and a host name.
+# What stands for a value that is encrypted with SOPS, or that a controller fetches at run time. It is valid as a name,
+# a label and a host name.
 ENCRYPTED_PLACEHOLDER = "placeholder"
 _ENCRYPTED_PREFIX = "ENC["
 
-ObjectsByKind = Mapping[str, Mapping[tuple[str, str], Object]]
+
+class ObjectIndex:
+    """The objects of the releases that have been read."""
+
+    def __init__(self) -> None:
+        self.by_kind: dict[str, dict[ObjectRef, Object]] = {}
+        self.generated: set[ObjectRef] = set()  # what custom objects, such as ExternalSecrets, have written for them
+
+    def add(self, objects: Iterable[Object]) -> None:
+        for obj in objects:
+            self.by_kind.setdefault(obj["kind"], {})[ObjectRef.of(obj)._replace(group="")] = obj
+            self.generated.update(objects_generated_by(obj))
 
 
 class KnownObjects:
     """One declaration's view of the objects.
 
     It remembers whether a lookup found nothing, because a release that has not been read yet may have that object.
+    It also remembers the Secrets that were looked up, because their values must stay out of every message.
     """
 
-    def __init__(self, objects: ObjectsByKind) -> None:
-        self._objects = objects
+    def __init__(self, index: ObjectIndex) -> None:
+        self._index = index
         self.has_missed = False
+        self.secrets_read: list[Object] = []
 
     def find(self, kind: str, namespace: str, name: str) -> Object | None:
-        found = self._objects.get(kind, {}).get((namespace, name))
+        found = self._index.by_kind.get(kind, {}).get(ObjectRef("", kind, namespace, name))
         self.has_missed |= found is None
+        if found and kind == "Secret":
+            self.secrets_read.append(found)
         return found
 
+    def is_generated(self, kind: str, namespace: str, name: str) -> bool:
+        """Return True if a controller writes the object at run time, so that it exists but its data is unknown."""
+        return any(ObjectRef("", kind, scope, name) in self._index.generated for scope in (namespace, ""))
+
     def of_kind(self, kind: str) -> list[Object]:
-        return list(self._objects.get(kind, {}).values())
-
-
-def add_objects(index: dict[str, dict[tuple[str, str], Object]], objects: Iterable[Object]) -> None:
-    for obj in objects:
-        index.setdefault(obj["kind"], {})[namespace_of(obj), name_of(obj)] = obj
+        return list(self._index.by_kind.get(kind, {}).values())
 
 
 def data_of(obj: Object | None) -> dict[str, str]:

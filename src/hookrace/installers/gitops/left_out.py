@@ -5,8 +5,20 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from hookrace.core.kube import ObjectRef
+from hookrace.core.result.install_summary import describe_left_out_releases
+from hookrace.manifests.manifest import Document
 
 SKIPPED = "skip-release names it"
+
+
+@dataclass(frozen=True)
+class MissingReference:
+    """An object that a declaration names, and that no release has."""
+
+    declaration: Document
+    wanted: ObjectRef
+    field: str
+    objects_of_that_kind: Sequence[ObjectRef]
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,7 @@ class LeftOutRelease:
     name: str
     reason: str  # completes the sentence "It is left out, because ..."
     defined_objects: frozenset[ObjectRef] = frozenset()  # empty if the release could not be read
+    missing_reference: MissingReference | None = None  # set if that is the reason
 
 
 def is_skipped(name: str, globs: Sequence[str]) -> bool:
@@ -25,7 +38,4 @@ def is_skipped(name: str, globs: Sequence[str]) -> bool:
 
 def describe_left_out(releases: Sequence[LeftOutRelease]) -> list[str]:
     """Return a sentence for each reason."""
-    names_by_reason: dict[str, list[str]] = {}
-    for release in releases:
-        names_by_reason.setdefault(release.reason, []).append(release.name)
-    return [f"Left out, because {reason}: {', '.join(names)}." for reason, names in names_by_reason.items()]
+    return describe_left_out_releases((release.name, release.reason) for release in releases)

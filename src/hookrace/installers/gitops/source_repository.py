@@ -7,10 +7,12 @@ from copy import copy
 from pathlib import Path
 
 from hookrace.core.errors import InputError
+from hookrace.installers.gitops.declaration_errors import DeclarationError
 from hookrace.installers.render_commands import RENDERED_SUFFIX
 from hookrace.installers.sources.resolver import SourceResolver
 from hookrace.installers.sources.urls import location_of
 from hookrace.manifests.git import repository as git
+from hookrace.manifests.manifest import Document
 
 
 class SourceRepository:
@@ -68,6 +70,15 @@ def path_in(root: Path, path: str) -> str | None:
     if not local.is_relative_to(os.path.normpath(root)) or not _exists(local):
         return None
     return str(local.relative_to(Path.cwd()) if local.is_relative_to(Path.cwd()) else local)
+
+
+def required_path_in(root: Path, path: str, declaration: Document, field: str) -> str:
+    """Return the local path of what the declaration's field names. Raise DeclarationError if the source lacks it."""
+    local = path_in(root, path)
+    if local is None:
+        shown = "a URL" if "://" in path else repr(path)  # A URL may contain a token.
+        raise DeclarationError(declaration, f"has {shown} in {field}, which its source does not have. Check the path.")
+    return local
 
 
 def _exists(path: Path) -> bool:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from hookrace.core.errors import InputError
-from hookrace.core.kube import Object, ObjectRef, name_of
-from hookrace.installers.gitops.declaration_errors import LeaveOut
+from hookrace.core.kube import ObjectRef, name_of
+from hookrace.installers.gitops.declaration_errors import LeaveOut, ReferenceMissing
 from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredRelease, ReadingContext
-from hookrace.installers.gitops.known_objects import KnownObjects, add_objects
-from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, is_skipped
+from hookrace.installers.gitops.known_objects import KnownObjects, ObjectIndex
+from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, MissingReference, is_skipped
 from hookrace.installers.gitops.release_order import ReleaseKey, ReleaseNode, in_install_order, notes_on_order
 from hookrace.installers.reading.reader import read_release
 from hookrace.installers.reading.rendered_release import RenderedRelease
@@ -23,6 +23,7 @@ from hookrace.installers.sources.unavailable import SourcesUnavailable, Unavaila
 from hookrace.installers.tools import DECLARATION_READERS, reader_of
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.reading.limits import MAX_RELEASES, LimitError, first_few_messages
+from hookrace.privacy import PrivateValues
 
 # The threads mostly wait for Helm, git or a download.
 _THREADS = 6
@@ -38,6 +39,7 @@ class DiscoveredReleases:
     releases: Sequence[RenderedRelease]
     left_out: Sequence[LeftOutRelease]
     notes: Sequence[str]
+    private_values: PrivateValues  # the values of the Secrets that were substituted into releases
 
 
 def discover_releases(
@@ -80,12 +82,12 @@ class _Attempt:
     declaration: _Declaration
     # A release, or the declarations that a set of declarations stands for, or why there is neither.
     outcome: DeclaredRelease | list[Document] | LeaveOut | InputError
-    has_missed_an_object: bool
+    known: KnownObjects
 
     @property
     def doubt(self) -> int:
         """Return 0 if no further object could change the outcome, and a higher number the more likely that is."""
-        if not self.has_missed_an_object:
+        if not self.known.has_missed:
             return 0
         return 2 if isinstance(self.outcome, Exception) else 1
 
@@ -100,7 +102,8 @@ class _Discovery:
     def __init__(self, root: RootDeclarations, skipped: Sequence[str]) -> None:
         self._root = root
         self._skipped = skipped
-        self._objects: dict[str, dict[tuple[str, str], Object]] = {}
+        self._objects = ObjectIndex()
+        self._private = PrivateValues()
         self._tree: dict[ReleaseKey, ReleaseNode] = {}
         self._manifests: dict[ReleaseKey, Manifest] = {}
         self._seen: set[ObjectRef] = set()
@@ -120,12 +123,12 @@ class _Discovery:
         notes = self._choose_another_cluster_if_needed()
         self._raise_failures()
         for cluster, declarations_of_cluster in self._for_other_clusters.items():
-            reason = f"it is installed on another cluster, {cluster}"
+            reason = f"it is installed on another cluster, {self._private.hide(cluster)}"
             self._left_out += [LeftOutRelease(declaration.name, reason) for declaration in declarations_of_cluster]
         tree = {key: self._with_controller_settings(node) for key, node in self._tree.items()}
         releases = [RenderedRelease(spec, self._manifests[key]) for key, spec in in_install_order(tree).items()]
         notes += [*notes_on_order(tree), "A source in this repository is read from the working tree, at any revision."]
-        return DiscoveredReleases(releases, self._left_out, notes)
+        return DiscoveredReleases(releases, self._left_out, notes, self._private)
 
     def _queue(self, documents: Sequence[Document], parent: ReleaseKey) -> None:
         for document in documents:
@@ -144,6 +147,9 @@ class _Discovery:
             least_doubt = min(attempt.doubt for attempt in attempts)
             self._pending = [attempt.declaration for attempt in attempts if attempt.doubt > least_doubt]
             settled = [attempt for attempt in attempts if attempt.doubt == least_doubt]
+            self._private |= PrivateValues.of_objects(
+                secret for attempt in settled for secret in attempt.known.secrets_read
+            )
             for attempt, manifest in zip(settled, _in_parallel(_render, settled), strict=True):
                 self._record(attempt, manifest)
 
@@ -160,10 +166,22 @@ class _Discovery:
         try:
             documents = reader.expand(document, context)
             if documents != [document] or reader.cluster_of(document.obj) not in ("", self._cluster):
-                return _Attempt(declaration, documents, known.has_missed)
-            return _Attempt(declaration, reader.read(document, context), known.has_missed)
+                return _Attempt(declaration, documents, known)
+            declared = reader.read(document, context)
+            return _Attempt(
+                declaration, replace(declared, release=self._without_secrets_in_urls(declared.release)), known
+            )
         except (LeaveOut, InputError) as error:
-            return _Attempt(declaration, error, known.has_missed)
+            return _Attempt(declaration, error, known)
+
+    def _without_secrets_in_urls(self, release: ReleaseSpec) -> ReleaseSpec:
+        """Reports use a remote chart's URL as its path, and a parent may have substituted a token into that URL."""
+        titles = {title: self._private.hide(title) for title in release.pulled_charts}
+        return replace(
+            release,
+            paths=tuple(titles.get(path, path) for path in release.paths),
+            pulled_charts={titles[title]: folder for title, folder in release.pulled_charts.items()},
+        )
 
     def _record(self, attempt: _Attempt, rendered: Manifest | LeaveOut | InputError | None) -> None:
         declaration, outcome = attempt.declaration, attempt.outcome
@@ -175,7 +193,7 @@ class _Discovery:
             defined = frozenset(document.ref for document in documents)
             self._left_out.append(LeftOutRelease(declaration.name, SKIPPED, defined))
         elif isinstance(failure, LeaveOut):
-            self._left_out.append(LeftOutRelease(declaration.name, str(failure)))
+            self._left_out.append(self._left_out_by(failure, declaration))
         elif isinstance(failure, InputError):
             self._failures.append((declaration.name, failure))
         elif outcome == [declaration.document]:
@@ -189,8 +207,15 @@ class _Discovery:
             self._manifests[key] = replace(rendered, notes=[*rendered.notes, *outcome.notes])
             self._queue(rendered.controller_objects, parent=key)
 
+    def _left_out_by(self, reason: LeaveOut, declaration: _Declaration) -> LeftOutRelease:
+        missing = None
+        if isinstance(reason, ReferenceMissing):
+            others = list(self._objects.by_kind.get(reason.wanted.kind, ()))
+            missing = MissingReference(declaration.document, reason.wanted, reason.field, others)
+        return LeftOutRelease(declaration.name, self._private.hide(str(reason)), missing_reference=missing)
+
     def _remember_objects(self, manifest: Manifest) -> None:
-        add_objects(self._objects, (document.obj for document in (*manifest.documents, *manifest.controller_objects)))
+        self._objects.add(document.obj for document in (*manifest.documents, *manifest.controller_objects))
 
     def _choose_another_cluster_if_needed(self) -> list[str]:
         """A hub's own cluster may have no webhook. Then test the first cluster that the hub manages, and say so."""
@@ -216,13 +241,15 @@ class _Discovery:
         broken: list[tuple[str, InputError]] = []
         for name, error in self._failures:
             if isinstance(error, SourcesUnavailable):
-                unavailable += error.needed_by(name).sources
+                unavailable += [source.without(self._private) for source in error.needed_by(name).sources]
             else:
                 broken.append((name, error))
         if unavailable and not broken:
             raise SourcesUnavailable(unavailable)
         if broken:
-            lines = first_few_messages([f"in the release {name}: {error}" for name, error in broken])
+            lines = first_few_messages(
+                [f"in the release {name}: {self._private.hide(str(error))}" for name, error in broken]
+            )
             names = json.dumps(list(dict.fromkeys(name for name, _ in self._failures)))
             lines.append(
                 f"To check the other releases, put this line at the top of hookrace.toml: skip-release = {names}"

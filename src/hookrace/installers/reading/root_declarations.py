@@ -14,13 +14,13 @@ from pathlib import Path
 from hookrace.core.errors import InputError
 from hookrace.installers.gitops.declaration_errors import LeaveOut
 from hookrace.installers.gitops.declarations import ReadingContext
-from hookrace.installers.gitops.known_objects import KnownObjects
+from hookrace.installers.gitops.known_objects import KnownObjects, ObjectIndex
 from hookrace.installers.gitops.source_repository import SourceRepository, path_in
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
 from hookrace.installers.reading.reader import read_release
 from hookrace.installers.reading.sources import ReleaseSource, members_of
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.installers.render_commands import is_chart
+from hookrace.installers.render_commands import CHART_FILE, is_chart
 from hookrace.installers.tools import DECLARATION_READERS, reader_of
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.reading import own_output
@@ -58,7 +58,10 @@ def find_root_declarations(given: ReleaseSpec, stdin: bytes, checkouts: Sequence
     documents = list(_declarations_by_member(release, stdin))
     if not documents:
         return None
-    repository = SourceRepository(documents[0][1].file, given.helm.sources, checkouts)
+    first_member, first_document = documents[0]
+    # A chart's document may come from a subchart that was fetched, and so be outside the repository.
+    file_in_repository = str(first_member / CHART_FILE) if is_chart(first_member) else first_document.file
+    repository = SourceRepository(file_in_repository, given.helm.sources, checkouts)
     found = [_Found(document, member, _sources_of(document, given, repository)) for member, document in documents]
     self_managed = [declaration for declaration in found if declaration.is_in(declaration.sources)]
     all_sources = frozenset[Path]().union(*(declaration.sources for declaration in found))
@@ -112,7 +115,7 @@ def _sources_of(declaration: Document, given: ReleaseSpec, repository: SourceRep
     defaults = ReleaseSpec(helm=given.helm.without_values())
     paths: set[Path] = set()
     with suppress(InputError, LeaveOut):  # Reading the declaration will report that.
-        for document in reader.expand(declaration, ReadingContext(defaults, repository, KnownObjects({}))):
+        for document in reader.expand(declaration, ReadingContext(defaults, repository, KnownObjects(ObjectIndex()))):
             for url, path in reader.source_paths(document.obj):
                 if repository.is_local(url, [path]) and (source := path_in(repository.root_of("", "", [path]), path)):
                     paths.update(entry.resolve() for entry in (Path(source), *_kustomize_inputs(Path(source))))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from hookrace.core.errors import InputError
 from hookrace.installers.sources.urls import public_url
+from hookrace.privacy import PrivateValues
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,12 @@ class UnavailableSource:
     reason: str
     chart: str = ""  # the name and the version of the chart that is needed from it, if any
     release: str = ""  # the release that needs it, if that release has a name
+
+    def without(self, private: PrivateValues) -> "UnavailableSource":
+        """Return the source with the private values redacted."""
+        return replace(
+            self, url=private.hide(self.url), reason=private.hide(self.reason), chart=private.hide(self.chart)
+        )
 
 
 class SourcesUnavailable(InputError):

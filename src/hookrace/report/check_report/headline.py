@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from hookrace.core.plural import count
-from hookrace.core.result import Check, Result
+from hookrace.core.result import DRY_RUN_SKIP_REASON, Check, Result
 from hookrace.report.check_report.situation_lines import SituationLine
 
 
@@ -22,6 +22,8 @@ def headline(result: Result) -> str:
 
 def extent(result: Result, check: Check, situations: Sequence[SituationLine]) -> str:
     """Return the sentences that follow the headline, so that a pass is never taken for more than it is."""
+    if check.dry_run and all(outcome.skipped != DRY_RUN_SKIP_REASON for outcome in result.variants):
+        return "Without --dry-run, a check of these manifests would find no webhook to test."
     if check.dry_run:
         return (
             "A dry run starts no cluster, so it finds only what can be read. Leave out --dry-run to test the install."

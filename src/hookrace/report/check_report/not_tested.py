@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from hookrace.core.result import Check, Finding
+from hookrace.core.result.install_summary import describe_left_out_releases
 
 _MAX_NAMES = 4
 
@@ -22,19 +23,12 @@ def not_tested(check: Check, findings: Sequence[Finding], situations_with_a_line
     for kind_or_field, reason in check.not_tried.items():
         names_by_reason[reason].append(kind_or_field)
     lines = [
-        *_left_out_releases(check),
+        *describe_left_out_releases(check.left_out.items()),
         *(f"{_list_some(names)}: {reason}" for reason, names in names_by_reason.items()),
     ]
     if left_out := [name for name in check.situations if name not in situations_with_a_line]:
         lines.append(f"{', '.join(left_out)}: left out of this run")
     return lines
-
-
-def _left_out_releases(check: Check) -> list[str]:
-    names_by_reason: dict[str, list[str]] = defaultdict(list)
-    for name, reason in check.left_out.items():
-        names_by_reason[reason].append(name)
-    return [f"Left out, because {reason}: {', '.join(names)}" for reason, names in names_by_reason.items()]
 
 
 def _list_some(names: Sequence[str]) -> str:

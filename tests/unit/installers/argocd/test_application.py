@@ -96,7 +96,7 @@ def test_a_jq_expression_sees_no_environment_and_prints_nothing(source, monkeypa
     [
         (application("gate", "'', chart: gate"), "the chart gate from https://git.example"),
         (application("gate", "elsewhere"), "https://git.example/acme/platform.git, for gate"),
-        (application("gate", "../../../etc").replace("https://git.example/acme/platform.git", ""), "repository lacks"),
+        (application("gate", "../../../etc").replace("https://git.example/acme/platform.git", ""), "does not have"),
         (application("gate", "chart, helm: {valueFiles: [gone.yaml]}"), "values file gone.yaml"),
         (application("gate", "gate", "syncPolicy: {syncOptions: 3}"), "invalid spec.syncPolicy.syncOptions"),
         (application("gate", "gate", "syncPolicy: {retry: {backoff: {duration: soon}}}"), "backoff.duration"),

@@ -100,9 +100,15 @@ def test_a_generator_cannot_write_outside_its_artifact(write_files):
 @pytest.mark.parametrize(
     ("apps", "cause"),
     [
-        (helm_release("gate", "gate").replace("GitRepository", "HelmRepository"), "HelmRepository flux-system, is not"),
+        (
+            helm_release("gate", "gate").replace("GitRepository", "HelmRepository"),
+            "HelmRepository flux-system of its sourceRef is not",
+        ),
         (kustomization("gate", "gate").replace("GitRepository", "Bucket"), "a Bucket"),
-        (kustomization("gate", "gate", "postBuild: {substituteFrom: [{kind: Secret, name: s}]}"), "Secret/s, which"),
+        (
+            kustomization("gate", "gate", "postBuild: {substituteFrom: [{kind: Secret, name: s}]}"),
+            "Secret s of its postBuild.substituteFrom",
+        ),
         (kustomization("gate", "gate", "ignore: [{target: {labelSelector: a}}]"), "with target.labelSelector"),
     ],
 )

@@ -15,10 +15,11 @@ from hookrace.install.plan.missing.required_objects import (
     secret_filled_by,
     secret_ref,
 )
-from hookrace.install.plan.missing.runtime_writers import DATA_KINDS, RuntimeWriters
+from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
 from hookrace.install.plan.model import MissingObject
 from hookrace.install.plan.similar_names import differ_by_a_typo, kind_and_name, nearest_name, nearest_object
 from hookrace.install.plan.workloads import is_switched_off, workloads_in
+from hookrace.manifests.generated_objects import DATA_KINDS
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import Reference
 

@@ -1,23 +1,18 @@
 """Says which parts of an install may write a Secret, a ConfigMap or a caBundle at run time."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from hookrace.core.kube import Object, dig, name_of, namespace_of
+from hookrace.core.kube import Object, ObjectRef, name_of, namespace_of
 from hookrace.install.plan.certificates.cert_manager_objects import CERT_MANAGER_GROUP
 from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.workloads import ContainerRef, is_switched_off, workloads_in
-from hookrace.manifests.kinds import BUILT_IN_GROUPS
+from hookrace.manifests.generated_objects import DATA_KINDS, objects_generated_by
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.pod_templates import Reference, containers_of, pod_spec_of, references
 from hookrace.manifests.rbac import AccountPermissions
-
-DATA_KINDS = ("Secret", "ConfigMap")
-# In a custom object, field paths that match this pattern usually name an object that its controller writes.
-_OUTPUT_FIELD = re.compile(r"target|destination|template|output|write|managed|secretobjects")
 
 
 class _Program(NamedTuple):
@@ -64,7 +59,10 @@ class RuntimeWriters:
 
     def is_created_from_custom_object(self, obj: Object) -> bool:
         """Return True if a custom object, such as an ExternalSecret or a SealedSecret, generates this object."""
-        return any((obj["kind"], namespace, name_of(obj)) in self._outputs for namespace in ("", namespace_of(obj)))
+        return any(
+            ObjectRef("", obj["kind"], namespace, name_of(obj)) in self._outputs
+            for namespace in ("", namespace_of(obj))
+        )
 
     def _creators(self, obj: Object) -> list[_Program]:
         if obj["kind"] not in DATA_KINDS:
@@ -97,42 +95,8 @@ class RuntimeWriters:
             yield _Program(account, workload.ref.namespace, list(references(pod_so_far)), runs_real_program)
 
     @cached_property
-    def _outputs(self) -> set[tuple[str, str, str]]:
-        """Return the kind, namespace and name of each Secret or ConfigMap that a custom object generates.
-
-        The namespace is empty if the custom object is cluster-scoped.
-        """
-        outputs = set()
-        for document in self.programs.manifest.documents:
-            if document.ref.group in BUILT_IN_GROUPS or document.ref.group == CERT_MANAGER_GROUP:
-                continue
-            for kind in DATA_KINDS:
-                outputs |= {(kind, document.ref.namespace, name) for name in _output_names(document.obj, kind)}
-        return outputs
-
-
-def _output_names(custom: Object, kind: str) -> list[str]:
-    """Return the names of the Secrets, or of the ConfigMaps, that a custom object asks its controller to write."""
-    names = [
-        name
-        for path, name in _name_fields(custom.get("spec"), "")
-        if _OUTPUT_FIELD.search(path) and kind.lower() in f"{custom['kind'].lower()} {path}"
-    ]
-    if names:
-        return names
-    target = dig(custom, "spec", "target")
-    target_kinds = [str(key).lower() for key in target] if isinstance(target, dict) else []
-    output_has_same_name = custom["kind"].endswith(kind) or kind.lower() in target_kinds
-    return [name_of(custom)] if output_has_same_name else []
-
-
-def _name_fields(value: object, path: str) -> Iterator[tuple[str, str]]:
-    """Yield the lower-case path and the value of each field whose name ends in "name"."""
-    if isinstance(value, dict):
-        for key, child in value.items():
-            yield from _name_fields(child, f"{path}.{key}".lower())
-    elif isinstance(value, list):
-        for item in value:
-            yield from _name_fields(item, path)
-    elif isinstance(value, str) and path.endswith("name"):
-        yield path, value
+    def _outputs(self) -> set[ObjectRef]:
+        documents = [
+            document for document in self.programs.manifest.documents if document.ref.group != CERT_MANAGER_GROUP
+        ]
+        return {ref for document in documents for ref in objects_generated_by(document.obj)}
