@@ -60,6 +60,8 @@ def _copy_with_dependencies(chart: Path, options: HelmOptions, folder: Path, par
             if missing_dependencies(subchart):
                 own_defaults = options.without_values()
                 subchart, _ = _copy_with_dependencies(subchart, own_defaults, folder / str(number), [*parents, chart])
+            if (subchart / ".helmignore").is_file():
+                subchart = _package(subchart, options, folder / f"packaged-{number}")
         except SourcesUnavailable as error:
             unavailable += error.sources
         else:
@@ -89,6 +91,16 @@ def _find_subchart(dependency: Dependency, chart: Path, options: HelmOptions, pa
             reason = "Helm has no repository of this name. Run `helm repo add`"
             raise SourcesUnavailable([UnavailableSource(repository, reason, dependency.name)])
     return options.sources.chart(RemoteChart(repository, dependency.name, dependency.version), options.binary)
+
+
+def _package(chart: Path, options: HelmOptions, folder: Path) -> Path:
+    """Return an archive of the chart. Helm heeds a subchart's own .helmignore only when it packages that subchart."""
+    folder.mkdir()
+    command = [helm_binary.find(options.binary), "package", f"--destination={folder}", "--", chart.absolute()]
+    process = shell.run_unchecked(command, env=helm_binary.environment(folder, None), timeout=TOOL_SECONDS)
+    if process.exit_status:
+        raise InputError(f"{chart}: `helm package` fails for this dependency. Run it yourself to see why.")
+    return next(folder.glob("*.tgz"))
 
 
 def _switched_off(dependencies: Sequence[Dependency], default_values: Path, options: HelmOptions) -> list[Dependency]:

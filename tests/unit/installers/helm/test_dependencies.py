@@ -75,3 +75,9 @@ def test_dependencies_that_form_a_cycle_are_refused(write_files):
     write_files(chart("app", needs("one", "file://../one")) | chart("one", needs("app", "file://../app")))
     with pytest.raises(InputError, match="contains the chart that depends on it"):
         rendered()
+
+
+def test_the_files_that_a_dependencys_helmignore_names_are_not_rendered(write_files):
+    ignored = {"one/.helmignore": "templates/README.md\n", "one/templates/README.md": "a: b\nnot YAML\n"}
+    write_files(chart("app", needs("one", "file://../one")) | chart("one") | ignored)
+    assert rendered() == {"app": "app/templates/a.yaml", "one": "one/templates/a.yaml"}
