@@ -96,7 +96,7 @@ def _find_subchart(dependency: Dependency, chart: Path, options: HelmOptions, pa
 def _package(chart: Path, options: HelmOptions, folder: Path) -> Path:
     """Return an archive of the chart. Helm heeds a subchart's own .helmignore only when it packages that subchart."""
     folder.mkdir()
-    command = [helm_binary.find(options.binary), "package", f"--destination={folder}", "--", chart.absolute()]
+    command = [str(helm_binary.find(options.binary)), "package", f"--destination={folder}", "--", str(chart.absolute())]
     process = shell.run_unchecked(command, env=helm_binary.environment(folder, None), timeout=TOOL_SECONDS)
     if process.exit_status:
         raise InputError(f"{chart}: `helm package` fails for this dependency. Run it yourself to see why.")
