@@ -147,8 +147,10 @@ def certgen(task: Object) -> None:
     time.sleep(task["lag"])
     if task["failure_policy"] not in ("", "Ignore", "Fail"):
         _fail(f"patch-failure-policy {task['failure_policy']} is not valid")
-    if task["patch_mode"] not in ("update", "patch"):
+    if task["patch_mode"] not in (None, "update", "patch"):
         _fail(f"patch-mode {task['patch_mode']} is not valid")
+    if not task["data"] and not task["patches"]:
+        _fail("the flags name no host to create a certificate for, and no object to patch")
     status, secret = api.call("GET", task["secret"])
     if status == 404 and task["data"]:
         collection, _, name = task["secret"].rpartition("/")
@@ -162,10 +164,11 @@ def certgen(task: Object) -> None:
     policy = {"failurePolicy": "Fail"} if task["failure_policy"] == "Fail" else {}
     for path in task["patches"]:
         obj = _body_or_exit(api.call("GET", path))
-        if task["patch_mode"] == "patch" and obj["kind"].endswith("WebhookConfiguration"):
-            _apply_bundle(path, obj, ca, policy)
-        else:
+        is_configuration = obj["kind"].endswith("WebhookConfiguration")
+        if task["patch_mode"] != "patch" or not is_configuration:
             _update_bundle(path, obj, ca, policy)
+        if task["patch_mode"] and is_configuration:  # The fork that has --patch-mode also applies after an update.
+            _apply_bundle(path, obj, ca, policy)
         log(f"patched {obj['kind']} {obj['metadata']['name']}")
 
 

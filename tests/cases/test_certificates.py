@@ -31,6 +31,9 @@ UNUSED_AND_INVALID = add_document(
     "{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: metrics, namespace: acme}, "
     "spec: {secretName: metrics, dnsNames: [metrics], duration: 90d, issuerRef: {name: self}}}"
 )
+PLACEHOLDER_SECRET = add_document("{apiVersion: v1, kind: Secret, metadata: {name: gate-tls, namespace: acme}}")
+NEW_IMAGE = ("gate:1", "gate:2")
+ANOTHER_SECRET_NAME = ("spec: {secretName: gate-tls,", "spec: {secretName: another,")
 ONE_WEBHOOK = Install("../faults/flux/ks-drop-entry/app/all.yaml")
 TWO_WEBHOOKS = Install("../faults/flux/ks-drop-entry/old/app/all.yaml")
 MANY_FIELDS = ", ".join(f"f{number}: {{type: string}}" for number in range(6000))
@@ -85,13 +88,12 @@ def test_only_a_server_side_upgrade_fails_when_it_drops_an_injected_webhook(tmp_
 
 
 def test_the_certgen_stand_in_honours_patch_mode_and_does_not_trim_hosts(tmp_path):
-    """The control is `certgen-is-forbidden`: without --patch-mode it fails, because it may not update."""
-    with_patch_mode = CERTGEN.edited(
-        ("verbs: [get, update, patch]", "verbs: [get, patch]"), ("--patch-failure-policy=Fail", "--patch-mode=patch")
-    )
+    may_not_update = CERTGEN.edited(("verbs: [get, update, patch]", "verbs: [get, patch]"))
+    with_patch_mode = may_not_update.edited(("--patch-failure-policy=Fail", "--patch-mode=patch"))
     hosts_with_a_space = CERTGEN.edited(("gate,gate.acme.svc", "gate, gate.acme.svc"))
-    runs = {"applies": Run(with_patch_mode, "cold-start"), "spaced": Run(hosts_with_a_space, "cold-start")}
-    checked = check_all(runs, tmp_path, "certgen")
+    installs = {"applies": with_patch_mode, "updates": may_not_update, "spaced": hosts_with_a_space}
+    checked = check_all({name: Run(install, "cold-start") for name, install in installs.items()}, tmp_path, "certgen")
+    assert "cannot update" in checked["updates"].only_finding("install-fails").summary
     assert checked["applies"].findings_at_least("error") == []
     assert all(webhook.exercised for webhook in checked["applies"].webhooks)
     assert checked["spaced"].ids("error") == {"wrong-certificate"}
@@ -116,6 +118,17 @@ def test_the_stand_in_renews_nothing_beside_a_real_issuer_on_a_reused_cluster(tm
     assert issuances
     assert [event for event in issuances if event.data["renewal"]] == []
     assert checked.ids("error") == {"install-fails"}  # One `kubectl apply` cannot create both a CRD and its objects.
+
+
+def test_a_secret_that_an_upgrade_prunes_is_issued_again_only_if_a_certificate_still_names_it(tmp_path):
+    """The new pods mount the Secret, which only the earlier version shipped as a placeholder."""
+    earlier = BASE_INSTALL.edited(PLACEHOLDER_SECRET)
+    upgraded = BASE_INSTALL.edited(NEW_IMAGE).upgraded_from(earlier).with_options(tool="flux")
+    installs = {"certificate-kept": upgraded, "certificate-moved": upgraded.edited(ANOTHER_SECRET_NAME)}
+    checked = check_all({name: Run(install, "upgrade") for name, install in installs.items()}, tmp_path, "pruned")
+    assert checked["certificate-kept"].ids("error") == set()
+    assert len(events(checked["certificate-kept"].variants[0], "certificate-issued")) >= 2
+    assert "upgrade-fails" in checked["certificate-moved"].ids("error")
 
 
 @scenario("lost-secret", expected_seconds=15)

@@ -51,10 +51,19 @@ def test_certgen_can_set_the_policy_fail_but_not_ignore(monkeypatch, written, fl
     assert [body["webhooks"][0]["failurePolicy"] for _, body in writes] == [result] * 2
 
 
-@pytest.mark.parametrize(("flags", "method"), [([], "PUT"), (["--patch-mode=patch"], "PATCH")])
-def test_the_patch_mode_decides_the_verb(monkeypatch, flags, method):
-    ((used, body),) = writes_of(monkeypatch, "patch", "--webhook-name=w", "--patch-mutating=false", *flags)
-    assert (used, body["webhooks"][0]["clientConfig"]) == (method, {"caBundle": "Y2E="})
+@pytest.mark.parametrize(
+    ("flags", "methods"),
+    [([], ["PUT"]), (["--patch-mode=patch"], ["PATCH"]), (["--patch-mode=update"], ["PUT", "PATCH"])],
+)
+def test_the_patch_mode_decides_the_verbs(monkeypatch, flags, methods):
+    writes = writes_of(monkeypatch, "patch", "--webhook-name=w", "--patch-mutating=false", *flags)
+    assert [method for method, _ in writes] == methods
+    assert all(body["webhooks"][0]["clientConfig"] == {"caBundle": "Y2E="} for _, body in writes)
+
+
+def test_certgen_fails_if_it_has_nothing_to_patch(monkeypatch):
+    with pytest.raises(SystemExit):
+        writes_of(monkeypatch, "patch", "--webhook-name=w", "--patch-mutating=false", "--patch-validating=false")
 
 
 def test_a_switch_takes_no_value_after_a_space(monkeypatch):

@@ -49,7 +49,7 @@ class CertgenCommand:
     keys: Mapping[str, str]  # Maps tls.crt, tls.key and ca.crt to their names in the Secret.
     patched_objects: Sequence[Object]  # `patch` writes the caBundle of these objects.
     failure_policy: str = ""
-    patch_mode: str = "update"  # "patch" means a server-side apply.
+    patch_mode: str | None = None  # Only jkroepke's fork has this flag. "patch" means a server-side apply.
     secret_type: str = "Opaque"
 
 
@@ -71,7 +71,7 @@ def read_certgen(container: Object, namespace: str) -> CertgenCommand | None:
         # As in the real program, a space after a comma becomes part of the name.
         hosts = tuple(host for host in flags["host"].split(",") if host)
         return CertgenCommand(secret, hosts, keys, (), secret_type=flags.get("secret-type", "Opaque"))
-    failure_policy, patch_mode = flags.get("patch-failure-policy", ""), flags.get("patch-mode", "update")
+    failure_policy, patch_mode = flags.get("patch-failure-policy", ""), flags.get("patch-mode")
     return CertgenCommand(secret, (), keys, _patched_by_certgen(flags), failure_policy, patch_mode)
 
 
