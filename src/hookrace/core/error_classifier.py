@@ -62,6 +62,7 @@ class WriteError(StrEnum):
     """Why the API server did not accept a write, an eviction or a connection to a pod."""
 
     STORED_VERSION = "stored-version"  # a CRD drops a version that status.storedVersions still lists
+    STORED_OBJECT = "stored-object"  # OLM finds a stored object that the new CRD does not accept
     IMMUTABLE_FIELD = "immutable-field"
     CA_BUNDLE_CONFLICT = "ca-bundle-conflict"  # another field manager owns the caBundle
     WEBHOOK_CALL = "webhook-call"
@@ -138,6 +139,7 @@ _CALL_ERRORS = {
 }
 _WRITE_ERRORS = {
     WriteError.STORED_VERSION: r"storedVersions",
+    WriteError.STORED_OBJECT: r"updated validation is too restrictive",
     WriteError.IMMUTABLE_FIELD: r"field is immutable|updates to statefulset spec",
     WriteError.CA_BUNDLE_CONFLICT: r"conflict.*caBundle",
     WriteError.WEBHOOK_CALL: r"failed calling webhook|conversion webhook",

@@ -32,6 +32,7 @@ class Origin:
     release: str = ""  # the name of the document's release, if the releases have names
     later_copies: tuple["Document", ...] = ()  # duplicates of this object in releases that are installed later
     tool_rejection_reason: str = ""  # why the deploy tool would refuse to install the object. Empty if it would not
+    tool_adds_conversion_webhook: bool = False  # True for a CRD that has no conversion webhook in the user's file
 
     # The next fields apply to a document that was rendered by Helm or kustomize.
     rendered_from: str = ""  # the kustomization or chart that rendered the document

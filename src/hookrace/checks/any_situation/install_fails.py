@@ -22,6 +22,7 @@ from hookrace.core import events
 from hookrace.core.error_classifier import WriteError
 from hookrace.core.kube import describe
 from hookrace.core.migration import LegacyKey
+from hookrace.installers.apply_status import rejection_of
 from hookrace.manifests.conversion_bundles import has_placeholder_bundle
 
 RULE = Rule(
@@ -126,6 +127,21 @@ def rejected_objects(evidence: Evidence) -> Iterator[Problem]:
                 CORRECT_THE_ERROR,
                 [rejection],
                 _patch_for_rejection(evidence, rejection),
+                key_detail=rejection.namespace,
+            )
+
+
+@RULE.detects(Reads.INPUT)
+def bundles_that_olm_refuses(evidence: Evidence) -> Iterator[Problem]:
+    """Report OLM's refusals without a cluster too, so that a dry run of such a bundle fails."""
+    for document in evidence.manifest.documents:
+        if reason := document.origin.tool_rejection_reason:
+            rejection = rejection_of(document, reason, by="OLM")
+            yield Problem(
+                Affected.from_event(rejection),
+                _describe_rejection(rejection),
+                CORRECT_THE_ERROR,
+                patch=_patch_for_rejection(evidence, rejection),
                 key_detail=rejection.namespace,
             )
 

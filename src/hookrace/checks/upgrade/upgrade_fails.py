@@ -44,6 +44,10 @@ _ADVICE_FOR_A_REJECTION = {
         "Keep the old API version in spec.versions until its objects are migrated and it is removed from "
         "status.storedVersions."
     ),
+    WriteError.STORED_OBJECT: (
+        "One such object blocks the upgrade until someone changes or deletes it. Keep accepting the values that the "
+        "earlier schema allowed, or make the change in a new API version."
+    ),
     WriteError.IMMUTABLE_FIELD: (
         "Do not change the immutable field, or give the object a new name so that it is recreated."
     ),

@@ -1,1 +1,1 @@
-"""Simulates how the Operator Lifecycle Manager (OLM) installs an operator bundle."""
+"""Simulates how the Operator Lifecycle Manager (OLM) v0 installs an operator bundle."""

@@ -22,6 +22,7 @@ class CsvDeploymentSpec(Fields):
 
 class CsvDeployment(NamedItem):
     spec: CsvDeploymentSpec
+    label: dict[str, str] = Field(default_factory=dict)
 
 
 class CsvPermission(Fields):
@@ -39,6 +40,11 @@ class CsvInstall(Fields):
     spec: CsvStrategy | None = None
 
 
+class CsvRule(Fields):
+    api_groups: list[str] = Field(default_factory=list)
+    resources: list[str] = Field(default_factory=list)
+
+
 class CsvWebhookDefinition(Fields):
     type: Literal["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook", "ConversionWebhook"]
     generate_name: NonEmpty
@@ -47,7 +53,32 @@ class CsvWebhookDefinition(Fields):
     container_port: Port = 443
     target_port: Any = None  # It is validated as a part of the generated Service.
     webhook_path: str = ""
+    rules: list[CsvRule] = Field(default_factory=list)
     conversion_crds: list[str] = Field(default_factory=list, alias="conversionCRDs")
+
+
+class CsvCrd(NamedItem):
+    version: NonEmpty
+
+
+class CsvCrds(Fields):
+    owned: list[CsvCrd] = Field(default_factory=list)
+    required: list[CsvCrd] = Field(default_factory=list)
+
+
+class CsvApiService(Fields):
+    group: NonEmpty
+    version: NonEmpty
+
+
+class CsvOwnedApiService(CsvApiService):
+    deployment_name: NonEmpty
+    container_port: Port = 443
+
+
+class CsvApiServices(Fields):
+    owned: list[CsvOwnedApiService] = Field(default_factory=list)
+    required: list[CsvApiService] = Field(default_factory=list)
 
 
 class CsvInstallMode(Fields):
@@ -58,6 +89,9 @@ class CsvInstallMode(Fields):
 class CsvSpec(Fields):
     install_modes: list[CsvInstallMode] = Field(default_factory=list)
     install: CsvInstall | None = None
+    min_kube_version: str = ""
+    customresourcedefinitions: CsvCrds | None = None
+    apiservicedefinitions: CsvApiServices | None = None
     webhookdefinitions: list[CsvWebhookDefinition] = Field(default_factory=list)
 
 

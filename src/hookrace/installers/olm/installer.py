@@ -1,4 +1,4 @@
-"""Simulates OLM, following its source code, by applying the objects that OLM would generate from a bundle."""
+"""Simulates OLM v0, following its source code, by applying the objects that OLM would generate from a bundle."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from hookrace.installers.base import Installer, is_configuration
 from hookrace.installers.direct.installer import DirectInstaller
 from hookrace.installers.kubectl.installer import KubectlInstaller
 from hookrace.installers.kubectl.kubectl_runner import CONTROLLER_APPLY_FLAGS
+from hookrace.installers.olm.crd_upgrade import CrdUpgradeCheck
 from hookrace.installers.steps import Steps
 from hookrace.manifests.manifest import Document
 
@@ -29,7 +30,7 @@ class OlmInstaller(KubectlInstaller):
         yield from super().install(timeout)
 
     def upgrade(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
-        errors = self._bundle_errors() or super().upgrade(earlier, timeout)
+        errors = self._bundle_errors() or self._crd_upgrade_errors() or super().upgrade(earlier, timeout)
         if not errors:
             for installer in earlier:
                 if isinstance(installer, OlmInstaller):
@@ -46,12 +47,18 @@ class OlmInstaller(KubectlInstaller):
         DirectInstaller(self.batch, self._context).delete([document.obj for document in configurations_first], timeout)
 
     def kept_reason(self, document: Document) -> str:
-        return "OLM does not delete CRDs" if document.obj["kind"] == "CustomResourceDefinition" else ""
+        kept_kinds = {"CustomResourceDefinition": "CRDs", "Namespace": "namespaces"}
+        return f"OLM does not delete {kept_kinds[document.ref.kind]}" if document.ref.kind in kept_kinds else ""
 
     def _bundle_errors(self) -> list[ApplyError]:
         """Return the reasons for which OLM would fail the ClusterServiceVersion before it creates anything."""
         refused = [document for document in self.batch.documents if document.origin.tool_rejection_reason]
         return [ApplyError.parse(document, document.origin.tool_rejection_reason) for document in refused]
+
+    def _crd_upgrade_errors(self) -> list[ApplyError]:
+        check = CrdUpgradeCheck(self._context)
+        crds = [document for document in self.batch.documents if document.ref.kind == "CustomResourceDefinition"]
+        return [ApplyError.parse(crd, reason) for crd in crds if (reason := check.refusal(crd))]
 
     def _delete_obsolete_objects(self, earlier_documents: Sequence[Document], timeout: float) -> None:
         kept = {document.ref for document in self.batch.documents}

@@ -11,8 +11,8 @@ from hookrace.core.labels import SNAPSHOT
 from hookrace.installers.helm.piped_output import without_helm_messages
 from hookrace.installers.helm.source_comments import SourceComments
 from hookrace.installers.kustomize.origins import Kustomization
-from hookrace.installers.olm.bundle import is_service_version
 from hookrace.installers.olm.bundle_reader import BundleReader
+from hookrace.installers.olm.csv_queries import is_service_version
 from hookrace.installers.reading.duplicate_objects import without_duplicates
 from hookrace.installers.reading.sources import ReleaseSource, read_sources
 from hookrace.installers.release_spec import ReleaseSpec
@@ -99,7 +99,7 @@ class _ReleaseReader:
         self._crds = crds
         self._tool = tool_for_option(release.tool)
         self._budget = InputAllowance()
-        self._bundles = BundleReader(release.namespace)
+        self._bundles = BundleReader(release.namespace, release.helm.kubernetes_version)
         self._problems: list[str] = []
         self._notes: list[str] = []
         self._repeated_key_notes: list[str] = []
@@ -118,6 +118,7 @@ class _ReleaseReader:
         for sources, stage in gathered:
             documents += self._read_sources(sources, stage)
         fill_namespaces([document.obj for document in documents], release.namespace, self._crds)
+        documents = self._bundles.complete(documents)
         controller_objects = [document for document in documents if self._is_for_a_controller(document.obj)]
         documents = [document for document in documents if not self._is_for_a_controller(document.obj)]
         documents = without_duplicates(

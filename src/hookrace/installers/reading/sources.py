@@ -13,7 +13,7 @@ from hookrace.installers import render_commands
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.kustomize.build_options import BuildOptions
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
-from hookrace.installers.olm.bundle import BUNDLE_MANIFESTS_FOLDER, is_bundle_folder
+from hookrace.installers.olm.bundle_folder import BUNDLE_MANIFESTS_FOLDER, is_bundle_folder
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.render_commands import CHART_FILE, RENDERED_SUFFIX, is_chart, needs_rendering
 from hookrace.installers.sources.urls import public_url

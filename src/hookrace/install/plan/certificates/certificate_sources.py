@@ -9,6 +9,7 @@ from hookrace.install.plan.certificates.certificate_plan import (
     WRITTEN_BY_HOOKRACE,
     BundleWrite,
     CertificatePlan,
+    SecretWrite,
     misconfiguration_for,
     secret_in_server_namespace,
 )
@@ -21,7 +22,7 @@ from hookrace.install.plan.certificates.from_generator import plan_from_generato
 from hookrace.install.plan.certificates.from_static_secret import plan_from_static_secret
 from hookrace.install.plan.certificates.secret_mounts import is_optional_mount, likeliest_serving_secret, secret_mounts
 from hookrace.install.plan.install_programs import InstallPrograms
-from hookrace.install.plan.model import CertificateSupply
+from hookrace.install.plan.model import CertificateSupply, SecretToFill
 from hookrace.install.plan.wiring.serving_ports import ServingPort
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Manifest
@@ -31,14 +32,16 @@ from hookrace.manifests.pod_templates import pod_spec_of, references
 def plan_certificate(programs: InstallPrograms, serving_port: ServingPort) -> CertificatePlan:
     """Plan the serving port's certificate from the first source that applies.
 
-    The sources are tried in this order: cert-manager, a Secret in the manifests, kube-webhook-certgen, and any other
-    program that generates a certificate.
+    The sources are tried in this order: the deploy tool, cert-manager, a Secret in the manifests, kube-webhook-certgen,
+    and any other program that generates a certificate.
     """
     manifest = programs.manifest
     if serving_port.replaces_external_server:
         return _plan_for_added_server(manifest, serving_port)
     if not serving_port.tls_verifying_client_configs:
         return CertificatePlan(serving_port, CertificateSupply("supplied"))
+    if secret := _secret_from_deploy_tool(serving_port):
+        return _plan_from_deploy_tool(serving_port, secret)
     if certificate := find_server_certificate(programs, serving_port):
         return plan_from_cert_manager(programs, serving_port, certificate)
 
@@ -101,6 +104,34 @@ def _plan_for_added_server(manifest: Manifest, serving_port: ServingPort) -> Cer
             )
         )
     return CertificatePlan(serving_port, CertificateSupply("supplied"), misconfigurations, bundle_writes)
+
+
+def _secret_from_deploy_tool(serving_port: ServingPort) -> str:
+    """Return the Secret in which the deploy tool itself provides the certificate, as OLM does, or an empty string."""
+    tool = serving_port.workload.origin.deploy_tool
+    if any(config.bundle_holder.origin.deploy_tool != tool for config in serving_port.client_configs):
+        return ""
+    return next(
+        (mount.secret for mount in secret_mounts(serving_port) if mount.volume_name == tool.certificate_volume), ""
+    )
+
+
+def _plan_from_deploy_tool(serving_port: ServingPort, secret: str) -> CertificatePlan:
+    """Write the Secret and the caBundles in the tool's place, whatever the install's own programs may write."""
+    to_fill = SecretToFill(
+        secret_in_server_namespace(serving_port, secret), tuple(serving_port.hosts), {}, is_in_the_input=False
+    )
+    bundle_writes = [
+        BundleWrite(WRITTEN_BY_HOOKRACE, client_configs)
+        for _, client_configs in serving_port.tls_verifying_client_configs_by_holder
+    ]
+    return CertificatePlan(
+        serving_port,
+        CertificateSupply("supplied", secret),
+        [],
+        bundle_writes,
+        SecretWrite(WRITTEN_BY_HOOKRACE, to_fill),
+    )
 
 
 def _plan_from_certgen(
