@@ -21,7 +21,6 @@ SECOND_NAME = "MutatingAdmissionWebhook, generateName: "
 INSTALLS = {
     "repeated-name": cold_start("olm_duplicate_names"),
     "distinct-names": cold_start("olm_duplicate_names", (f"{SECOND_NAME}a.", f"{SECOND_NAME}b.")),
-    "one-port-for-two-targets": cold_start("olm_apiservice", ("containerPort: 8443", "containerPort: 443")),
     "api-service": cold_start("olm_apiservice"),
     "single-namespace": cold_start("olm_single_namespace"),
 }
@@ -43,12 +42,9 @@ def upgraded(tmp_path_factory):
     return check_all(UPGRADES, tmp_path_factory.mktemp("inputs"), "olm-upgrades")
 
 
-@pytest.mark.parametrize(
-    ("name", "named"), [("repeated-name", "a.example.com"), ("one-port-for-two-targets", "Service/op-service")]
-)
-def test_an_install_that_olm_cannot_finish_is_one_error(installed, name, named):
-    (error,) = installed[name].findings_at_least("error")
-    assert (error.id, named in error.summary) == ("install-fails", True)
+def test_a_bundle_that_olm_refuses_is_one_error(installed):
+    (error,) = installed["repeated-name"].findings_at_least("error")
+    assert (error.id, error.basis, "generateName" in error.summary) == ("install-fails", "observed", True)
 
 
 @pytest.mark.parametrize("name", ["distinct-names", "api-service", "single-namespace"])

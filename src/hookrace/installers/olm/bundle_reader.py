@@ -122,6 +122,9 @@ class BundleReader:
         for index, definition in enumerate(csv_queries.webhook_definitions(csv)):
             if definition["type"] == "ConversionWebhook":  # The other types have a configuration to be refused at.
                 yield from refusals.definition_refusals(csv, index)
+        for document in operator.documents:
+            if document.ref.kind == "Service":
+                yield from refusals.service_refusals(document.obj)
         crds = {document.ref.name: document.obj for document in documents if document.ref.kind == _CRD}
         if folder or crds:  # Otherwise the user has passed the ClusterServiceVersion without the rest of its bundle.
             yield from refusals.owned_crd_refusals(csv, crds)

@@ -65,6 +65,13 @@ def owned_crd_refusals(csv: Object, crds: Mapping[str, Object]) -> Iterator[str]
             yield f"the ClusterServiceVersion owns version {version} of the CRD {name}, which that CRD does not serve"
 
 
+def service_refusals(service: Object) -> Iterator[str]:
+    """Yield why the API server rejects a generated Service. OLM then creates no Deployment and no webhook."""
+    for port, count in Counter(port["port"] for port in service["spec"]["ports"]).items():
+        if count > 1:
+            yield f"the definitions that have containerPort {port} differ in targetPort, so {describe(service)} is invalid"
+
+
 def unsupported_kind_refusals(bundle_objects: Sequence[Object]) -> Iterator[str]:
     for obj in bundle_objects:
         if obj["kind"] not in _BUNDLE_KINDS:
