@@ -61,6 +61,13 @@ def test_the_recorded_inputs_have_one_fault_each(name, fault, tmp_path):
         ("duration: 1h, renewBeforePercentage: 99", "duration: 1h, renewBeforePercentage: 50"),
         (f"commonName: {'é' * 33}", f"commonName: {'a' * 64}"),
         ("commonName: a, literalSubject: CN=a", "literalSubject: CN=a"),
+        (f"literalSubject: 'O=acme,CN={'a' * 65}'", f"literalSubject: 'CN={'a' * 64},O=acme'"),
+        ("emailAddresses: ['Ops <ops@acme.example>']", "emailAddresses: [ops@acme.example]"),
+        (
+            "nameConstraints: {permitted: {dnsDomains: [svc]}}",
+            "isCA: true, nameConstraints: {permitted: {dnsDomains: [svc]}}",
+        ),
+        ("additionalOutputFormats: [{type: DER}, {type: DER}]", "additionalOutputFormats: [{type: DER}]"),
         ("ipAddresses: [gate]", "ipAddresses: ['::1']"),
         ("privateKey: {size: 256}", "privateKey: {size: 256, algorithm: ECDSA}"),
         ("privateKey: {size: 2048, algorithm: ECDSA}", "privateKey: {size: 4096}"),

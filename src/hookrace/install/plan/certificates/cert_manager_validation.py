@@ -19,7 +19,9 @@ from hookrace.install.plan.certificates.cert_manager_objects import (
 from hookrace.install.plan.certificates.certificate_faults import RefusedByCertManager
 
 _ISSUER_TYPES = ("selfSigned", "ca", "acme", "vault", "venafi")
-_NAME_FIELDS = ("commonName", "literalSubject", "dnsNames", "ipAddresses", "uris", "emailAddresses", "otherNames")
+_COMMON_NAME_IN_A_SUBJECT = re.compile(r"(?:^|(?<!\\)[,+])\s*(?:CN|2\.5\.4\.3)=((?:\\.|[^,+\\])*)")
+_EMAIL_ADDRESS = re.compile(r"[^\s<>@]+@[^\s<>@]+")
+_ALTERNATIVE_NAME_FIELDS = ("dnsNames", "ipAddresses", "uris", "emailAddresses", "otherNames")
 _DNS_SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _HOUR_SECONDS, _MIN_RENEW_BEFORE_SECONDS = 3600, 300
 _MAX_COMMON_NAME_BYTES, _MAX_SECRET_NAME_LENGTH = 64, 253
@@ -41,10 +43,15 @@ def refused_by_cert_manager(obj: Object) -> RefusedByCertManager | None:
 
 
 def _name_errors(spec: Object) -> Iterator[str]:
-    if not any(spec.get(field) for field in _NAME_FIELDS):
+    literal_common_names = _COMMON_NAME_IN_A_SUBJECT.findall(spec.get("literalSubject", ""))
+    common_name = (
+        re.sub(r"\\(.)", r"\1", literal_common_names[0]) if literal_common_names else spec.get("commonName", "")
+    )
+    if not common_name and not any(spec.get(field) for field in _ALTERNATIVE_NAME_FIELDS):
         yield "spec needs a commonName, dnsNames or another name"
-    if (length := len(spec.get("commonName", "").encode())) > _MAX_COMMON_NAME_BYTES:
-        yield f"spec.commonName has {length} bytes, and may have at most {_MAX_COMMON_NAME_BYTES}"
+    if (length := len(common_name.encode())) > _MAX_COMMON_NAME_BYTES:
+        field = "the CN of spec.literalSubject" if literal_common_names else "spec.commonName"
+        yield f"{field} has {length} bytes, and may have at most {_MAX_COMMON_NAME_BYTES}"
     if spec.get("literalSubject") and (spec.get("commonName") or any(spec.get("subject", {}).values())):
         yield "spec.literalSubject cannot be combined with commonName or subject"
     for index, address in enumerate(spec.get("ipAddresses", [])):
@@ -52,6 +59,11 @@ def _name_errors(spec: Object) -> Iterator[str]:
             ipaddress.ip_address(address)
         except ValueError:
             yield f"spec.ipAddresses[{index}] is not an IP address"
+    for index, address in enumerate(spec.get("emailAddresses", [])):
+        if not _EMAIL_ADDRESS.fullmatch(address):
+            yield f"spec.emailAddresses[{index}] is not a plain email address"
+    if "nameConstraints" in spec and not spec.get("isCA"):
+        yield "spec.nameConstraints needs isCA: true"
 
 
 def _duration_errors(spec: Object) -> Iterator[str]:
@@ -103,5 +115,8 @@ def _secret_errors(spec: Object) -> Iterator[str]:
         store = dig(spec, "keystores", kind)
         if store is not None and bool(store.get("password")) == bool(dig(store, "passwordSecretRef", "name")):
             yield f"spec.keystores.{kind} must have exactly one of password and passwordSecretRef"
+    formats = [output["type"] for output in spec.get("additionalOutputFormats", [])]
+    if len(set(formats)) < len(formats):
+        yield "spec.additionalOutputFormats lists a type twice"
     if spec.get("revisionHistoryLimit", 1) < 1:
         yield "spec.revisionHistoryLimit must be at least 1"
