@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from hookrace.core.config.model import option_fields
 from hookrace.core.config.option import Command, OptionField, Topic
 from hookrace.core.config.release import Release
 from hookrace.core.errors import InputError
+from hookrace.core.tree_diff import differences
 
 _STRICT = ConfigDict(extra="forbid", strict=True)
 _StringOrList = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -19,6 +21,10 @@ _StringOrList = Annotated[list[str], BeforeValidator(lambda value: [value] if is
 
 def validate_settings(table: dict[str, Any], file_name: str) -> dict[str, Any]:
     """Return the settings that `table` gives, keyed by the names of `Config`'s fields, with their types checked."""
+    for leaf in differences(table, None):
+        if any(isinstance(text, str) and "\0" in text for text in (*leaf.path, leaf.left)):
+            key = _key_at([step for step in leaf.path if "/" not in str(step)])  # A URL in [sources] may hold a token.
+            raise InputError(f"{file_name}: {key} has a NUL character. Remove the character.")
     try:
         return _settings_schema().model_validate(table).model_dump(exclude_unset=True)
     except ValidationError as error:
@@ -83,11 +89,15 @@ def _describe_error(error: Any) -> str:
         del location[1:2]  # drop the union's discriminator tag ("name" or "tables"), which the user never wrote
     if location == ["release"] and isinstance(error["input"], dict):
         return "[release] is one table. Write each release as [[release]]."
-    key = ".".join(str(part + 1) if isinstance(part, int) else part for part in location)
+    key = _key_at(location)
     if error["type"] == "extra_forbidden":
         return f"there is no setting {key}. {_suggest_key(location)}"
     advice = ' Write it in quotes, such as "1.30".' if isinstance(error["input"], float) else ""
     return f"{key}: {error['msg']}.{advice}"
+
+
+def _key_at(location: Sequence[str | int]) -> str:
+    return ".".join(str(part + 1) if isinstance(part, int) else part for part in location)
 
 
 def _suggest_key(location: list[Any]) -> str:

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of
+from hookrace.core.errors import InputError
+from hookrace.core.kube import Object, ObjectRef, describe, dig, name_of, namespace_of
 from hookrace.installers.flux import flux_command
 from hookrace.installers.flux.artifact_generators import generated_artifact
 from hookrace.installers.flux.resource_specs import CrossNamespaceReference
@@ -90,4 +91,7 @@ def _external_artifact(name: str, namespace: str, context: ReadingContext) -> Pa
 
 
 def _text_at(source: Object | None, *field: str) -> str:
-    return str(dig(source, "spec", *field, default=""))
+    text = str(dig(source, "spec", *field, default=""))
+    if source and "\0" in text:
+        raise InputError(f"{describe(source)} has a NUL character in spec.{'.'.join(field)}. Remove the character.")
+    return text

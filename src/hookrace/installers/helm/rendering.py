@@ -1,5 +1,6 @@
 """The options with which Helm renders and installs a chart."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -42,7 +43,7 @@ class HelmOptions:
 
     def __post_init__(self) -> None:
         for file in self.values_files:
-            if not Path(file).is_file():
+            if not (os.access(file, os.F_OK) and Path(file).is_file()):  # is_file raises for a name that is too long.
                 displayed_path = "a URL" if "://" in file else file  # Do not quote a URL, which may contain a token.
                 raise InputError(
                     f"--values names {displayed_path}, which is not a file. Check the path. "

@@ -1,5 +1,6 @@
 """Finds the source file of each object that kustomize built, because kustomize's output does not name the files."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import dig, name_of
 from hookrace.manifests.reading.limits import MAX_BYTES, InputAllowance, LimitError
 from hookrace.manifests.reading.parsed import Parsed
-from hookrace.manifests.reading.parsing import parse
+from hookrace.manifests.reading.parsing import parse, refuse_excessive_aliases
 from hookrace.privacy import texts_in
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -67,6 +68,7 @@ class Kustomization:
             # Many fields can name a file, so every string is tried as a path. Errors are ignored, because most strings
             # are not paths.
             for text in texts_in(kustomization.value, keys=False):
+                refuse_excessive_aliases(text, str(file))  # The text may be an inline patch.
                 with suppress(OSError, ValueError):
                     if text in resources:
                         self._add_resource(_normalized(folder / text))
@@ -84,8 +86,8 @@ class Kustomization:
     def _add_other_file(self, path: Path) -> None:
         if path.is_file():
             self.files.append(path)
-            if path.suffix in (".yaml", ".yml"):
-                _documents_in(path)  # kustomize expands the aliases of a patch too, so the limits apply to it.
+            with path.open(encoding="utf-8-sig", errors="replace") as opened:
+                refuse_excessive_aliases(opened.read(MAX_BYTES), str(path))  # A patch may have any suffix.
 
 
 def kustomization_file_in(folder: Path) -> Path | None:
@@ -95,7 +97,7 @@ def kustomization_file_in(folder: Path) -> Path | None:
 
 def _normalized(path: Path) -> Path:
     """Return the resolved path, relative to the working directory if it lies below it."""
-    path, working_directory = path.resolve(), Path.cwd().resolve()
+    path, working_directory = Path(os.path.realpath(path)), Path.cwd().resolve()
     return path.relative_to(working_directory) if path.is_relative_to(working_directory) else path
 
 

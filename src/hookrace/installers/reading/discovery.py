@@ -15,6 +15,7 @@ from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredR
 from hookrace.installers.gitops.known_objects import KnownObjects, ObjectIndex
 from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, MissingReference, is_skipped
 from hookrace.installers.gitops.release_order import ReleaseKey, ReleaseNode, in_install_order, notes_on_order
+from hookrace.installers.gitops.unusable_values import reporting_unusable_values
 from hookrace.installers.reading.reader import read_release
 from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.reading.root_declarations import RootDeclarations, find_root_declarations
@@ -164,10 +165,11 @@ class _Discovery:
         defaults = ReleaseSpec(name=declaration.name, images=given.images, tool=reader.tool_option, helm=helm)
         context = ReadingContext(defaults, repository, known)
         try:
-            documents = reader.expand(document, context)
-            if documents != [document] or reader.cluster_of(document.obj) not in ("", self._cluster):
-                return _Attempt(declaration, documents, known)
-            declared = reader.read(document, context)
+            with reporting_unusable_values(document):
+                documents = reader.expand(document, context)
+                if documents != [document] or reader.cluster_of(document.obj) not in ("", self._cluster):
+                    return _Attempt(declaration, documents, known)
+                declared = reader.read(document, context)
             return _Attempt(
                 declaration, replace(declared, release=self._without_secrets_in_urls(declared.release)), known
             )

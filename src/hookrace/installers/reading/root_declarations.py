@@ -16,6 +16,7 @@ from hookrace.installers.gitops.declaration_errors import LeaveOut
 from hookrace.installers.gitops.declarations import ReadingContext
 from hookrace.installers.gitops.known_objects import KnownObjects, ObjectIndex
 from hookrace.installers.gitops.source_repository import SourceRepository, path_in
+from hookrace.installers.gitops.unusable_values import reporting_unusable_values
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
 from hookrace.installers.reading.reader import read_release
 from hookrace.installers.reading.sources import ReleaseSource, members_of
@@ -114,7 +115,8 @@ def _sources_of(declaration: Document, given: ReleaseSpec, repository: SourceRep
     assert reader is not None
     defaults = ReleaseSpec(helm=given.helm.without_values())
     paths: set[Path] = set()
-    with suppress(InputError, LeaveOut):  # Reading the declaration will report that.
+    # Reading the declaration will report any error.
+    with suppress(InputError, LeaveOut), reporting_unusable_values(declaration):
         for document in reader.expand(declaration, ReadingContext(defaults, repository, KnownObjects(ObjectIndex()))):
             for url, path in reader.source_paths(document.obj):
                 if repository.is_local(url, [path]) and (source := path_in(repository.root_of("", "", [path]), path)):

@@ -1,5 +1,6 @@
 """`SourceResolver` gives the local files of a remote source, and fetches each source at most once in a run."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -29,7 +30,7 @@ class SourceResolver:
         self._outcomes: dict[str, Path | FetchFailed] = {}
         self._locks: dict[str, threading.Lock] = {}
         for url, path in self._local_paths.items():
-            if not Path(path).exists():
+            if not os.access(path, os.F_OK):  # Path.exists raises an error for a name that is too long.
                 raise InputError(f"[sources] maps {public_url(url)} to {path}, which does not exist. Correct the path.")
 
     def without_fetching(self) -> "SourceResolver":

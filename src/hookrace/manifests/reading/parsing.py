@@ -8,7 +8,7 @@ import yaml
 
 from hookrace.core.errors import InputError
 from hookrace.manifests.reading.duplicate_keys import lost_object_problem
-from hookrace.manifests.reading.limits import InputAllowance, nesting_error
+from hookrace.manifests.reading.limits import InputAllowance, LimitError, nesting_error
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.yaml_events import DocumentBuilder, MalformedYaml
 
@@ -46,6 +46,20 @@ def parse(text: str, name: str, budget: InputAllowance) -> Iterator[Parsed]:
             raise InputError(
                 f"{name}:{line}: this line has a control character, which YAML does not allow. Remove the character."
             ) from None
+
+
+def refuse_excessive_aliases(text: str, name: str) -> None:
+    """Raise LimitError if the text is YAML whose aliases are over the limit. Any other text is accepted.
+
+    Use this for a text that another program may parse. kustomize has no limit, and could use up the machine's memory.
+    """
+    if "&" in text and "*" in text:
+        try:
+            list(parse(text, name, InputAllowance()))
+        except LimitError:
+            raise
+        except InputError:
+            pass
 
 
 def _json_values_as_yaml(text: str) -> list[tuple[str, int]]:

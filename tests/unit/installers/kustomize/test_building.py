@@ -1,5 +1,7 @@
 """Reading a kustomization with the real kustomize."""
 
+import json
+
 import pytest
 from unit.installers.declarations import GATE
 
@@ -40,10 +42,19 @@ def test_a_missing_kustomize_is_named(write_files, monkeypatch):
         read_release(ReleaseSpec(("prod",)))
 
 
-@pytest.mark.parametrize("field", ["resources: [bomb.yaml]", "patches: [{path: bomb.yaml}]"])
-def test_aliases_past_the_limit_are_refused_before_kustomize_runs(write_files, monkeypatch, field):
+@pytest.mark.parametrize(
+    ("field", "file"),
+    [
+        ("resources: [bomb.yaml]", "bomb.yaml"),
+        ("patches: [{path: bomb.yaml}]", "bomb.yaml"),
+        ("patches: [{path: bomb.patch}]", "bomb.patch"),
+        ("patches: [{patch: BOMB}]", "kustomization.yaml"),
+    ],
+)
+def test_aliases_past_the_limit_are_refused_before_kustomize_runs(write_files, monkeypatch, field, file):
     levels = [f"l{level}: &l{level} [{', '.join([f'*l{level - 1}'] * 9)}]" for level in range(1, 10)]
-    write_files({"app/kustomization.yaml": field, "app/bomb.yaml": "\n".join(["l0: &l0 x", *levels])})
+    bomb = "\n".join(["l0: &l0 x", *levels])
+    write_files({f"app/{file}": bomb} | {"app/kustomization.yaml": field.replace("BOMB", json.dumps(bomb))})
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(LimitError, match=r"bomb\.yaml"):
+    with pytest.raises(LimitError, match=file):
         read_release(ReleaseSpec(("app",)))
