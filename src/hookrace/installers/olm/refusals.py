@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of
 from hookrace.installers.olm import csv_queries
 
 _INSTALL_MODES = {"AllNamespaces", "OwnNamespace", "SingleNamespace", "MultiNamespace"}
+_MAX_SERVICE_NAME_LENGTH = 63
 _SEMANTIC_VERSION = re.compile(r"v?(\d{1,18})\.(\d{1,18})\.\d+([-+].*)?")
 # The kinds that a bundle's manifests may have, besides the CSV.
 _BUNDLE_KINDS = {
@@ -67,9 +68,14 @@ def owned_crd_refusals(csv: Object, crds: Mapping[str, Object]) -> Iterator[str]
 
 def service_refusals(service: Object) -> Iterator[str]:
     """Yield why the API server rejects a generated Service. OLM then creates no Deployment and no webhook."""
+    if "." in name_of(service) or len(name_of(service)) > _MAX_SERVICE_NAME_LENGTH:
+        yield (
+            f"OLM names {describe(service)} after its deployment, and the name of a Service may have no dot and at "
+            f"most {_MAX_SERVICE_NAME_LENGTH} characters"
+        )
     for port, count in Counter(port["port"] for port in service["spec"]["ports"]).items():
         if count > 1:
-            yield f"the definitions that have containerPort {port} differ in targetPort, so {describe(service)} is invalid"
+            yield f"the definitions with containerPort {port} differ in targetPort, so {describe(service)} is invalid"
 
 
 def unsupported_kind_refusals(bundle_objects: Sequence[Object]) -> Iterator[str]:

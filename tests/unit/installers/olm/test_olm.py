@@ -195,6 +195,13 @@ def test_olm_refuses_the_bundles_that_the_real_one_does(read_bundle, arguments, 
     assert (name, named in reason) == ("guard", True)
 
 
+@pytest.mark.parametrize(("name", "is_refused"), [("a.b", True), ("a" * 56, True), ("a" * 55, False)])
+def test_a_deployments_name_must_make_a_valid_name_for_its_service(read_bundle, name, is_refused):
+    install = {"strategy": "deployment", "spec": {"deployments": [{"name": name, "spec": workload()["spec"]}]}}
+    manifest = read_bundle(install=install, webhookdefinitions=[ADMISSION | {"deploymentName": name}])
+    assert list(refusals_in(manifest)) == [name] * is_refused
+
+
 def test_a_sound_bundle_is_refused_by_neither_version_of_olm(read_bundle):
     manifest = read_bundle(second_definition=CONVERSION, minKubeVersion="v1.20.0-0", shipped=[config_map("settings")])
     assert refusals_in(manifest) == {}
