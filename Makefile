@@ -86,7 +86,9 @@ timelines: venv ## Record again the timelines that the unit tests of the finding
 pins: venv ## Resolve the pinned packages again
 	$(BIN)/python scripts/pin.py
 
+# pip compiles the packages that it installs, but not an editable one. With PYTHONDONTWRITEBYTECODE, every hookrace process would.
 venv: .venv/.installed
+	@$(BIN)/python -m compileall -q src
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "hookrace needs Python 3.11 or later. Try: make PYTHON=python3.12")'

@@ -64,10 +64,10 @@ def _load_subject(config: Config, scenarios: Sequence[Scenario]) -> Subject:
     If neither is given, return the built-in sample webhook.
     """
     if config.config is not None:
-        releases = SettingsFile.find(config.config).load().releases
-        if not releases:
+        settings = SettingsFile.find(config.config).load()
+        if not settings.releases:
             raise InputError(f"--config {config.config} has no [[release]] table. For one install, use --install PATH.")
-        config = replace(config, releases=releases)
+        config = replace(config, releases=settings.releases, sources=settings.top_level.values.get("sources", {}))
     if config.manifests or config.releases:
         catalog.require_subjects(scenarios)
         return Subject.from_config(config)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from unit.cli.commands import invoke
 from unit.fakes.session import replay_timelines
+from unit.fixes.test_source_changes import write
 
 from hookrace.core.errors import InputError
 from hookrace.report import store
@@ -71,6 +72,15 @@ def test_run_reads_release_tables_only_from_a_named_file(runs):
     assert [variant.subject.releases for variant, _ in runs] == [[], ["tagger"]]
     assert "--config hookrace.toml" in saved_result().variants[0].rerun
     assert "--pull" not in saved_result().variants[0].rerun
+
+
+def test_run_takes_a_releases_chart_from_the_sources_table(runs):
+    chart = "{apiVersion: v2, name: tagger, version: 1.0.0}"
+    write("charts/tagger", {"Chart.yaml": chart, "templates/all.yaml": Path(TAGGER).read_text()})
+    release = '[[release]]\nname = "tagger"\nmanifests = "oci://charts.example/tagger"\n'
+    Path("hookrace.toml").write_text(f'{release}[sources]\n"oci://charts.example" = "charts"')
+    invoke("run", "startup-matrix", *ONE_VARIANT, "--config", "hookrace.toml")
+    assert [variant.subject.releases for variant, _ in runs] == [["tagger"]]
 
 
 @pytest.mark.parametrize(

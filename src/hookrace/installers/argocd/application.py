@@ -28,8 +28,8 @@ from hookrace.installers.gitops.declarations import (
     parse_spec,
 )
 from hookrace.installers.gitops.known_objects import KnownObjects
-from hookrace.installers.sources.urls import public_url
 from hookrace.manifests.manifest import Document
+from hookrace.privacy.urls import public_url
 
 _GROUP = "argoproj.io"
 _RETRIES_OF_AN_AUTOMATED_SYNC = 5

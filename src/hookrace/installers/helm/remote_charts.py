@@ -6,7 +6,7 @@ from dataclasses import replace
 from hookrace.core.errors import InputError
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.sources.helm_pull import ARCHIVE_SUFFIXES, RemoteChart
-from hookrace.installers.sources.urls import public_url
+from hookrace.privacy.urls import public_url
 
 _MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 _URL_WITH_VERSION = re.compile(r"(?P<chart>\w+://[^/]*/(?:.*/)?[^/:@]+):(?P<version>[^/:@]+)")

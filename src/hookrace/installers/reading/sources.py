@@ -16,10 +16,10 @@ from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
 from hookrace.installers.olm.bundle_folder import BUNDLE_MANIFESTS_FOLDER, is_bundle_folder
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.render_commands import CHART_FILE, RENDERED_SUFFIX, is_chart, needs_rendering
-from hookrace.installers.sources.urls import public_url
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, InputAllowance, LimitError
 from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX, STDIN, SUFFIXES, Source, decode, read_stdin
+from hookrace.privacy.urls import public_url
 
 # Counting these gives a cheap upper bound on the number of YAML nodes, before anything is parsed.
 _ENTRY_MARKERS = (b"\n", b",", b"{", b"[", b"- -")

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hookrace.installers.sources.fetching import FetchFailed
-from hookrace.installers.sources.urls import is_network_url, is_on_loopback, location_of, public_url, quote_error
+from hookrace.installers.sources.urls import is_network_url, is_on_loopback, location_of, quote_error
 from hookrace.machine import shell
 from hookrace.manifests.reading.limits import MAX_BYTES, TOOL_SECONDS
+from hookrace.privacy.urls import public_url
 
 ARCHIVE_SUFFIXES = (".tgz", ".tar.gz")
 _CHART_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")

@@ -12,8 +12,9 @@ from hookrace.installers.sources.fetching import FetchFailed, cached_or_fetched
 from hookrace.installers.sources.helm_pull import RemoteChart
 from hookrace.installers.sources.local_charts import find_chart
 from hookrace.installers.sources.unavailable import SourcesUnavailable, UnavailableSource
-from hookrace.installers.sources.urls import location_of, public_url
+from hookrace.installers.sources.urls import location_of
 from hookrace.machine import helm_binary
+from hookrace.privacy.urls import public_url
 
 
 class SourceResolver:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hookrace.core.errors import InputError
-from hookrace.installers.sources.urls import public_url
 from hookrace.privacy import PrivateValues
+from hookrace.privacy.urls import public_url
 
 
 @dataclass(frozen=True)

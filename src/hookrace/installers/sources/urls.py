@@ -1,22 +1,15 @@
-"""Compares the URLs of sources, and removes the passwords that they may contain."""
+"""Compares the URLs of sources, and quotes the errors of the programs that fetch them."""
 
 import ipaddress
 import re
 from urllib.parse import unquote, urlsplit
 
 from hookrace.privacy import PrivateValues
+from hookrace.privacy.urls import public_url, secrets_in_url
 
-# A password that is not percent-encoded may contain "@" or "/", so the login reaches up to the last "@" before a host.
-_LOGIN = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@(?!sha\d+:)")
-_QUERY = re.compile(r"[?#][^\s\"]*")
 _SCHEME = re.compile(r"^[A-Za-z][\w+.-]*://")
 _SCP_STYLE = re.compile(r"^(?:[\w.-]+@)?(?P<host>\w[\w.-]*):(?!//)(?P<path>[^\s]+)$")
 _MAX_QUOTED_CHARACTERS = 400
-
-
-def public_url(url: str) -> str:
-    """Return the URL without its login and its query string, which may both be secret."""
-    return _QUERY.sub("", _LOGIN.sub("", url))
 
 
 def location_of(url: str) -> str:
@@ -44,6 +37,6 @@ def is_on_loopback(url: str) -> bool:
 def quote_error(stderr: bytes, url: str) -> str:
     """Return the end of a program's error as one line, without the secrets of this URL or of any other."""
     text = public_url(stderr.decode(errors="replace"))
-    secrets = [part for match in _LOGIN.findall(url) + _QUERY.findall(url) for part in re.split("[:@?#&=]", match)]
+    secrets = secrets_in_url(url)
     text = PrivateValues.of_data([*secrets, *map(unquote, secrets)]).hide(text)
     return " ".join(text.split())[-_MAX_QUOTED_CHARACTERS:]

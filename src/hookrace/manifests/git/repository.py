@@ -1,15 +1,14 @@
 """The git commands that hookrace runs. None of them writes to the user's repository."""
 
 import os
-import re
 from functools import cached_property, partial
 from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.machine import shell
 from hookrace.manifests.reading.limits import TOOL_SECONDS
+from hookrace.privacy.urls import public_url
 
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _SUBMODULE_MODE = "160000"
 # A git hook that runs hookrace sets these, and they would point every command at the hook's repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
@@ -127,7 +126,5 @@ def run_git(
             f"reading a git revision needs git: {error}. Install git, or give the earlier version by path."
         ) from None
     if process.exit_status:
-        raise InputError(
-            f"{failure}. git says: {_LOGIN.sub('', process.stderr.decode(errors='replace')).strip()[-300:]}"
-        )
+        raise InputError(f"{failure}. git says: {public_url(process.stderr.decode(errors='replace')).strip()[-300:]}")
     return os.fsdecode(process.stdout)
