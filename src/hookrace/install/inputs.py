@@ -8,6 +8,7 @@ from hookrace.core.kube import Object
 from hookrace.install.real_images import RealImages
 from hookrace.install.temporary_folders import TemporaryFolders
 from hookrace.installers.gitops.left_out import LeftOutRelease
+from hookrace.installers.gitops.missing_references import MissingReference
 from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import Manifest
@@ -24,6 +25,7 @@ class InstallInputs:
     paths: Sequence[str] = ()  # as the user gave them
     releases: Sequence[RenderedRelease] = (RenderedRelease(ReleaseSpec(), NO_MANIFEST),)
     left_out: Sequence[LeftOutRelease] = ()
+    missing_references: Sequence[MissingReference] = ()
     is_gitops_tree: bool = False  # True if the paths declare releases for a GitOps controller
     # The values of the Secrets from which releases take variables or values. Such a Secret need not be installed.
     substituted_secrets: PrivateValues = field(default_factory=PrivateValues)

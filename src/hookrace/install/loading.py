@@ -33,6 +33,7 @@ def load_install(config: Config) -> Install:
         paths=[path for spec in specs for path in spec.paths],
         releases=releases.current,
         left_out=releases.left_out,
+        missing_references=releases.missing_references,
         is_gitops_tree=releases.is_gitops_tree,
         substituted_secrets=releases.substituted_secrets,
         notes=releases.notes,

@@ -16,6 +16,7 @@ from hookrace.install.release_specs import error_with_release_name, require_dist
 from hookrace.install.shared_crds import SharedCrds, render_release
 from hookrace.install.temporary_folders import TemporaryFolders
 from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, is_skipped
+from hookrace.installers.gitops.missing_references import MissingReference
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.reading.discovery import discover_releases
 from hookrace.installers.reading.rendered_release import RenderedRelease
@@ -38,6 +39,7 @@ class ReadReleases:
     current: Sequence[RenderedRelease]
     earlier: EarlierReleases
     left_out: Sequence[LeftOutRelease]
+    missing_references: Sequence[MissingReference]
     is_gitops_tree: bool
     substituted_secrets: PrivateValues
     notes: Sequence[str]
@@ -67,6 +69,7 @@ def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes, skipped: Sequence[
         collector.current,
         collector.earlier,
         _with_distinct_names(collector.left_out),
+        collector.missing_references,
         collector.is_gitops_tree,
         collector.substituted_secrets | collector.earlier.substituted_secrets,
         [*collector.notes, *collector.earlier.notes, *(f"skip-release {glob} matches no release." for glob in unused)],
@@ -84,6 +87,7 @@ class _ReleaseCollector:
         self.folders = TemporaryFolders()
         self.current: list[RenderedRelease] = []
         self.earlier = EarlierReleases(stdin, skipped, self.folders)
+        self.missing_references: list[MissingReference] = []
         self.is_gitops_tree = False
         self.substituted_secrets = PrivateValues()
         self.notes: list[str] = []
@@ -136,6 +140,7 @@ class _ReleaseCollector:
             selected, not_needed = select_releases(discovered.releases, self.current, max_pods=_max_pods())
             crds = SharedCrds([*self.current, *selected], self.stdin)
             added = [_after(self.current, crds.applied_to(release)) for release in selected]
+            self.missing_references += discovered.missing_references
             self.is_gitops_tree = True
             self.substituted_secrets |= discovered.private_values
             self.left_out += [*discovered.left_out, *not_needed]

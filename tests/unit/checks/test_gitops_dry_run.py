@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from installs.inputs import INSTALLS
 from unit.installers.declarations import SETTINGS_CHART, kustomization, settings
-from unit.samples import obj, text_of
+from unit.samples import obj, text_of, workload
 
 from hookrace.checks.pipeline import run_check
 from hookrace.core.config import Config
@@ -77,8 +77,31 @@ def test_variables_that_a_controller_fetches_become_placeholders_unless_they_hav
         }
     )
     install = load_install(Config(manifests=("apps.yaml",)))
-    assert install.manifest.of_kind("ConfigMap")[0].obj["data"] == {"domain": "placeholder", "zone": "west"}
+    assert install.manifest.of_kind("ConfigMap")[0].obj["data"] == {"domain": "hookrace-placeholder", "zone": "west"}
     assert "DOMAIN" in " ".join(install.notes)
+
+
+def substitutes_from(name):
+    return f"postBuild: {{substituteFrom: [{{kind: ConfigMap, name: {name}}}]}}"
+
+
+def test_missing_variables_are_one_error_and_the_releases_are_read_all_the_same(write_files):
+    apps = kustomization("gate", "gate", substitutes_from("settings")) + kustomization(
+        "settings", "settings", substitutes_from("from-terraform")
+    )
+    shared = in_flux_system("v1", "ConfigMap", "settings", data={"ZONE": "west", "ACCOUNT": "${ACCOUNT}"})
+    app = text_of(obj("v1", "ConfigMap", "app", data={"zone": "${ZONE}"}))
+    write_files({"apps.yaml": apps, "settings/all.yaml": shared, "gate/all.yaml": GATE, "gate/app.yaml": app})
+    assert [finding.key for finding in dry_run().findings] == ["missing-object:ConfigMap/flux-system/from-terraform"]
+    install = load_install(Config(manifests=("apps.yaml",)))
+    assert install.manifest.of_kind("ConfigMap")[-1].obj["data"] == {"zone": "west"}
+
+
+def test_a_release_that_a_placeholder_breaks_is_left_out(write_files):
+    apps = kustomization("gate", "gate") + kustomization("app", "app", substitutes_from("from-terraform"))
+    app = text_of(workload("app", replicas="${REPLICAS}"))
+    write_files({"apps.yaml": apps, "gate/all.yaml": GATE, "app/all.yaml": app})
+    assert list(dry_run().check.left_out) == ["app"]
 
 
 @pytest.fixture

@@ -102,7 +102,7 @@ def test_argocd_cm_adds_its_ignored_differences_to_every_application(read):
 
 def test_an_encrypted_secret_gets_placeholders(read):
     (secret,) = objects_of(read("flux_sops"), "Secret")
-    assert (secret["stringData"], "sops" in secret) == ({"k": "placeholder"}, False)
+    assert (secret["stringData"], "sops" in secret) == ({"k": "hookrace-placeholder"}, False)
 
 
 def test_an_encrypted_secret_without_decryption_is_refused(write_files):

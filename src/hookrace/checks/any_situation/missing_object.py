@@ -49,17 +49,13 @@ def references_to_missing_objects(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.INPUT)
 def declarations_that_name_missing_objects(evidence: Evidence) -> Iterator[Problem]:
-    references = [
-        release.missing_reference for release in evidence.install.inputs.left_out if release.missing_reference
-    ]
-    first_references = {reference.wanted: reference for reference in reversed(references)}
-    for wanted, reference in sorted(first_references.items()):
+    for reference in evidence.install.inputs.missing_references:
         missing = MissingObject(
-            kind_and_name(wanted),
+            kind_and_name(reference.wanted),
             reference.declaration,
             reference.field,
             "its release is never installed",
-            nearest_among(reference.objects_of_that_kind, wanted),
+            nearest_among(reference.objects_of_that_kind, reference.wanted),
         )
         yield _problem(evidence, missing)
 

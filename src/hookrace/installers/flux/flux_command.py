@@ -37,7 +37,7 @@ class FluxBuilder(FolderBuilder):
     spec: Object = field(repr=False)  # the fields that affect the build, with all variables in postBuild.substitute
     ignored_paths: frozenset[str] = frozenset()  # the paths below the folder that the source's artifact lacks
     decrypts: bool = False
-    has_unknown_variables: bool = False  # True if substituteFrom names an object that is written at run time
+    has_unknown_variables: bool = False  # True if substituteFrom names an object that only the cluster has
 
     @property
     def private_values(self) -> PrivateValues:
@@ -83,7 +83,7 @@ class FluxBuilder(FolderBuilder):
         unknown = sorted(required - defined.keys()) if self.has_unknown_variables else []
         if not unknown:
             return self.spec, []
-        note = f"A controller fetches these variables at run time, so each is a placeholder: {', '.join(unknown)}."
+        note = f"The input does not have the values of these variables, so each is a placeholder: {', '.join(unknown)}."
         return self.spec | {"postBuild": {"substitute": dict.fromkeys(unknown, ENCRYPTED_PLACEHOLDER) | defined}}, [
             note
         ]

@@ -57,7 +57,7 @@ def read_kustomization(document: Document, context: ReadingContext) -> DeclaredR
 
 
 def _variables(document: Document, spec: KustomizationSpec, context: ReadingContext) -> tuple[dict[str, str], bool]:
-    """Return the variables to substitute, and True if an object that is written at run time may define more."""
+    """Return the variables to substitute, and True if an object that only the cluster has may define more."""
     tables = [
         references.referenced_data(document, source, context.known, "postBuild.substituteFrom")
         for source in spec.post_build.substitute_from

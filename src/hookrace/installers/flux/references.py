@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hookrace.core.kube import ObjectRef
 from hookrace.installers.flux.resource_specs import CrossNamespaceReference, DataReference, IgnoreRuleSpec
-from hookrace.installers.gitops.declaration_errors import DeclarationError, LeaveOut, ReferenceMissing
+from hookrace.installers.gitops.declaration_errors import DeclarationError, LeaveOut
 from hookrace.installers.gitops.known_objects import KnownObjects, data_of
 from hookrace.installers.gitops.sync_policy import IgnoreRule
 from hookrace.manifests.manifest import Document
@@ -16,13 +16,12 @@ _TARGET_FIELDS = ("group", "version", "kind", "name", "namespace")
 def referenced_data(
     declaration: Document, source: DataReference, known: KnownObjects, field: str
 ) -> dict[str, str] | None:
-    """Return the decoded data of a ConfigMap or a Secret, or None if a controller writes that data at run time."""
-    namespace = declaration.ref.namespace
-    obj = known.find(source.kind, namespace, source.name)
-    if obj is None and known.is_generated(source.kind, namespace, source.name):
+    """Return the decoded data of a ConfigMap or a Secret, or None if only the cluster can have that data."""
+    identity = (source.kind, declaration.ref.namespace, source.name)
+    obj = known.find(*identity) if source.optional else known.require(*identity, field)
+    if obj is None and (not source.optional or known.is_generated(*identity)):
+        known.lacks_values = True
         return None
-    if obj is None and not source.optional:
-        raise ReferenceMissing(ObjectRef("", source.kind, namespace, source.name), field)
     try:
         return data_of(obj)
     except ValueError:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hookrace.core.errors import InputError
-from hookrace.core.kube import Object, ObjectRef, describe, dig, name_of, namespace_of
+from hookrace.core.kube import Object, describe, dig, name_of, namespace_of
 from hookrace.installers.flux import flux_command
 from hookrace.installers.flux.artifact_generators import generated_artifact
 from hookrace.installers.flux.resource_specs import CrossNamespaceReference
-from hookrace.installers.gitops.declaration_errors import LeaveOut, ReferenceMissing, unsupported
+from hookrace.installers.gitops.declaration_errors import LeaveOut, unsupported
 from hookrace.installers.gitops.declarations import ReadingContext
 from hookrace.installers.gitops.source_repository import path_in
 
@@ -29,10 +29,9 @@ def find_source(
     reference: CrossNamespaceReference, namespace: str, context: ReadingContext, field: str = "sourceRef"
 ) -> Object:
     """Return the source object that a reference in this namespace names."""
-    wanted = ObjectRef("", reference.kind, reference.namespace or namespace, reference.name)
-    source = context.known.find(wanted.kind, wanted.namespace, wanted.name)
+    source = context.known.require(reference.kind, reference.namespace or namespace, reference.name, field)
     if source is None:
-        raise ReferenceMissing(wanted, field)
+        raise LeaveOut(f"the {reference.kind} {reference.name} of its {field} is not in the input")
     return source
 
 

@@ -1,7 +1,7 @@
 """Errors for a declaration (a custom resource that defines a GitOps release) that hookrace cannot read."""
 
 from hookrace.core.errors import InputError
-from hookrace.core.kube import ObjectRef, describe
+from hookrace.core.kube import describe
 from hookrace.manifests.manifest import Document
 
 
@@ -17,15 +17,6 @@ class LeaveOut(Exception):
 
     The message completes the sentence "The release is left out, because ...".
     """
-
-
-class ReferenceMissing(LeaveOut):
-    """A declaration needs an object that no release has, so its controller fails unless the cluster has the object."""
-
-    def __init__(self, wanted: ObjectRef, field: str) -> None:
-        super().__init__(f"the {wanted.kind} {wanted.name} of its {field} is not in the input")
-        self.wanted = wanted
-        self.field = field
 
 
 def unsupported(feature: str) -> LeaveOut:

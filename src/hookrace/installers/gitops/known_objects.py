@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from hookrace.core.kube import Object, ObjectRef, dig
 from hookrace.manifests.generated_objects import objects_generated_by
 
-# What stands for a value that is encrypted with SOPS, or that a controller fetches at run time. It is valid as a name,
-# a label and a host name.
-ENCRYPTED_PLACEHOLDER = "placeholder"
+# What stands for a value that is encrypted with SOPS, or that only the cluster has. It is valid as a name, a label and
+# a host name.
+ENCRYPTED_PLACEHOLDER = "hookrace-placeholder"
 _ENCRYPTED_PREFIX = "ENC["
 
 
@@ -36,12 +36,21 @@ class KnownObjects:
         self._index = index
         self.has_missed = False
         self.secrets_read: list[Object] = []
+        self.required_but_missing: dict[ObjectRef, str] = {}  # with the field that names each object
+        self.lacks_values = False  # True if the declaration takes values from an object whose data is unknown
 
     def find(self, kind: str, namespace: str, name: str) -> Object | None:
         found = self._index.by_kind.get(kind, {}).get(ObjectRef("", kind, namespace, name))
         self.has_missed |= found is None
         if found and kind == "Secret":
             self.secrets_read.append(found)
+        return found
+
+    def require(self, kind: str, namespace: str, name: str, field: str) -> Object | None:
+        """Find an object without which the controller would not install the release."""
+        found = self.find(kind, namespace, name)
+        if found is None and not self.is_generated(kind, namespace, name):
+            self.required_but_missing[ObjectRef("", kind, namespace, name)] = field
         return found
 
     def is_generated(self, kind: str, namespace: str, name: str) -> bool:

@@ -6,19 +6,8 @@ from fnmatch import fnmatchcase
 
 from hookrace.core.kube import ObjectRef
 from hookrace.core.result.install_summary import describe_left_out_releases
-from hookrace.manifests.manifest import Document
 
 SKIPPED = "skip-release names it"
-
-
-@dataclass(frozen=True)
-class MissingReference:
-    """An object that a declaration names, and that no release has."""
-
-    declaration: Document
-    wanted: ObjectRef
-    field: str
-    objects_of_that_kind: Sequence[ObjectRef]
 
 
 @dataclass(frozen=True)
@@ -28,7 +17,6 @@ class LeftOutRelease:
     name: str
     reason: str  # completes the sentence "It is left out, because ..."
     defined_objects: frozenset[ObjectRef] = frozenset()  # empty if the release could not be read
-    missing_reference: MissingReference | None = None  # set if that is the reason
 
 
 def is_skipped(name: str, globs: Sequence[str]) -> bool:

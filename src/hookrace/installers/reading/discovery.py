@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from hookrace.core.errors import InputError
-from hookrace.core.kube import ObjectRef, name_of
-from hookrace.installers.gitops.declaration_errors import LeaveOut, ReferenceMissing
-from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredRelease, ReadingContext
+from hookrace.core.kube import Object, ObjectRef
+from hookrace.installers.gitops.declaration_errors import LeaveOut
+from hookrace.installers.gitops.declarations import DeclaredRelease, ReadingContext
 from hookrace.installers.gitops.known_objects import KnownObjects, ObjectIndex
-from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, MissingReference, is_skipped
+from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, is_skipped
+from hookrace.installers.gitops.missing_references import MissingReference
 from hookrace.installers.gitops.release_order import ReleaseKey, ReleaseNode, in_install_order, notes_on_order
 from hookrace.installers.gitops.unusable_values import reporting_unusable_values
+from hookrace.installers.reading.attempts import Attempt, FoundDeclaration
 from hookrace.installers.reading.reader import read_release
 from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.reading.root_declarations import RootDeclarations, find_root_declarations
@@ -28,6 +30,7 @@ from hookrace.privacy import PrivateValues
 
 # The threads mostly wait for Helm, git or a download.
 _THREADS = 6
+_LACKS_VALUES = "it cannot be rendered without values that the input does not have"
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -39,6 +42,7 @@ class DiscoveredReleases:
 
     releases: Sequence[RenderedRelease]
     left_out: Sequence[LeftOutRelease]
+    missing_references: Sequence[MissingReference]
     notes: Sequence[str]
     private_values: PrivateValues  # the values of the Secrets that were substituted into releases
 
@@ -55,42 +59,16 @@ def discover_releases(
     if given.tool is not None and given.tool not in DECLARATION_READERS:
         return None
     root = find_root_declarations(given, stdin, checkouts)
-    return _Discovery(root, skipped).run(stdin) if root else None
-
-
-@dataclass(frozen=True)
-class _Declaration:
-    """A declaration that has been found, but not yet read."""
-
-    document: Document
-    parent: ReleaseKey
-
-    @property
-    def name(self) -> str:
-        return name_of(self.document.obj)
-
-    @property
-    def reader(self) -> DeclarationReader:
-        reader = reader_of(self.document.obj)
-        assert reader is not None
-        return reader
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    """The result of reading one declaration with the objects that are known so far."""
-
-    declaration: _Declaration
-    # A release, or the declarations that a set of declarations stands for, or why there is neither.
-    outcome: DeclaredRelease | list[Document] | LeaveOut | InputError
-    known: KnownObjects
-
-    @property
-    def doubt(self) -> int:
-        """Return 0 if no further object could change the outcome, and a higher number the more likely that is."""
-        if not self.known.has_missed:
-            return 0
-        return 2 if isinstance(self.outcome, Exception) else 1
+    if root is None:
+        return None
+    found_late: list[Object] = []
+    while True:
+        discovery = _Discovery(root, skipped, found_late)
+        discovery.read_tree(stdin)
+        # A release that was read with placeholders may turn out to have had its values in another such release.
+        if not discovery.objects_found_late():
+            return discovery.result()
+        found_late += discovery.objects_found_late()
 
 
 class _Discovery:
@@ -100,42 +78,62 @@ class _Discovery:
     once all the releases that can be read without it have been.
     """
 
-    def __init__(self, root: RootDeclarations, skipped: Sequence[str]) -> None:
+    def __init__(self, root: RootDeclarations, skipped: Sequence[str], known_in_advance: Sequence[Object]) -> None:
         self._root = root
         self._skipped = skipped
         self._objects = ObjectIndex()
+        self._objects.add(known_in_advance)
+        self._missing: dict[
+            ObjectRef, tuple[Document, str]
+        ] = {}  # the first declaration that names each, and its field
+        self._notes: list[str] = []
         self._private = PrivateValues()
         self._tree: dict[ReleaseKey, ReleaseNode] = {}
         self._manifests: dict[ReleaseKey, Manifest] = {}
         self._seen: set[ObjectRef] = set()
-        self._pending: list[_Declaration] = []
+        self._pending: list[FoundDeclaration] = []
         self._cluster = ""  # the cluster under test. Empty for the cluster on which the controller runs
-        self._for_other_clusters: dict[str, list[_Declaration]] = {}
+        self._for_other_clusters: dict[str, list[FoundDeclaration]] = {}
         self._left_out: list[LeftOutRelease] = []
         self._failures: list[tuple[str, InputError]] = []
 
-    def run(self, stdin: bytes) -> DiscoveredReleases:
+    def read_tree(self, stdin: bytes) -> None:
         self._tree[None] = ReleaseNode(self._root.release, None, None)
         self._manifests[None] = read_release(self._root.release, io.BytesIO(stdin))
         self._remember_objects(self._manifests[None])
         for declarations in (self._root.declarations, self._root.fallbacks):
             self._queue(declarations, parent=None)
             self._read_pending()
-        notes = self._choose_another_cluster_if_needed()
+        self._notes += self._choose_another_cluster_if_needed()
+
+    def objects_found_late(self) -> list[Object]:
+        """Return the objects that were missing when a declaration required them, and that are known by now."""
+        known = KnownObjects(self._objects)
+        return list(filter(None, (known.find(ref.kind, ref.namespace, ref.name) for ref in self._missing)))
+
+    def result(self) -> DiscoveredReleases:
         self._raise_failures()
         for cluster, declarations_of_cluster in self._for_other_clusters.items():
             reason = f"it is installed on another cluster, {self._private.hide(cluster)}"
             self._left_out += [LeftOutRelease(declaration.name, reason) for declaration in declarations_of_cluster]
         tree = {key: self._with_controller_settings(node) for key, node in self._tree.items()}
         releases = [RenderedRelease(spec, self._manifests[key]) for key, spec in in_install_order(tree).items()]
-        notes += [*notes_on_order(tree), "A source in this repository is read from the working tree, at any revision."]
-        return DiscoveredReleases(releases, self._left_out, notes, self._private)
+        missing = [
+            MissingReference(declaration, ref, field, list(self._objects.by_kind.get(ref.kind, ())))
+            for ref, (declaration, field) in self._missing.items()
+        ]
+        notes = [
+            *self._notes,
+            *notes_on_order(tree),
+            "A source in this repository is read from the working tree, at any revision.",
+        ]
+        return DiscoveredReleases(releases, self._left_out, missing, notes, self._private)
 
     def _queue(self, documents: Sequence[Document], parent: ReleaseKey) -> None:
         for document in documents:
             if reader_of(document.obj) and document.ref not in self._seen:
                 self._seen.add(document.ref)
-                self._pending.append(_Declaration(document, parent))
+                self._pending.append(FoundDeclaration(document, parent))
         if len(self._seen) > MAX_RELEASES:
             raise LimitError(
                 f"the input declares more releases than the limit of {MAX_RELEASES}. "
@@ -154,7 +152,7 @@ class _Discovery:
             for attempt, manifest in zip(settled, _in_parallel(_render, settled), strict=True):
                 self._record(attempt, manifest)
 
-    def _attempt(self, declaration: _Declaration) -> _Attempt:
+    def _attempt(self, declaration: FoundDeclaration) -> Attempt:
         reader, document, known = declaration.reader, declaration.document, KnownObjects(self._objects)
         given = self._root.release
         helm = given.helm.without_values()
@@ -168,13 +166,13 @@ class _Discovery:
             with reporting_unusable_values(document):
                 documents = reader.expand(document, context)
                 if documents != [document] or reader.cluster_of(document.obj) not in ("", self._cluster):
-                    return _Attempt(declaration, documents, known)
+                    return Attempt(declaration, documents, known)
                 declared = reader.read(document, context)
-            return _Attempt(
+            return Attempt(
                 declaration, replace(declared, release=self._without_secrets_in_urls(declared.release)), known
             )
         except (LeaveOut, InputError) as error:
-            return _Attempt(declaration, error, known)
+            return Attempt(declaration, error, known)
 
     def _without_secrets_in_urls(self, release: ReleaseSpec) -> ReleaseSpec:
         """Reports use a remote chart's URL as its path, and a parent may have substituted a token into that URL."""
@@ -185,7 +183,7 @@ class _Discovery:
             pulled_charts={titles[title]: folder for title, folder in release.pulled_charts.items()},
         )
 
-    def _record(self, attempt: _Attempt, rendered: Manifest | LeaveOut | InputError | None) -> None:
+    def _record(self, attempt: Attempt, rendered: Manifest | LeaveOut | InputError | None) -> None:
         declaration, outcome = attempt.declaration, attempt.outcome
         failure = outcome if isinstance(outcome, Exception) else rendered
         if isinstance(rendered, Manifest):
@@ -194,8 +192,13 @@ class _Discovery:
             documents = rendered.documents if isinstance(rendered, Manifest) else ()
             defined = frozenset(document.ref for document in documents)
             self._left_out.append(LeftOutRelease(declaration.name, SKIPPED, defined))
-        elif isinstance(failure, LeaveOut):
-            self._left_out.append(self._left_out_by(failure, declaration))
+            return
+        for ref, field in attempt.known.required_but_missing.items():
+            self._missing.setdefault(ref, (declaration.document, field))
+        if isinstance(failure, LeaveOut):
+            self._left_out.append(LeftOutRelease(declaration.name, self._private.hide(str(failure))))
+        elif isinstance(failure, InputError) and attempt.may_be_due_to_placeholders(failure):
+            self._left_out.append(LeftOutRelease(declaration.name, _LACKS_VALUES))
         elif isinstance(failure, InputError):
             self._failures.append((declaration.name, failure))
         elif outcome == [declaration.document]:
@@ -208,13 +211,6 @@ class _Discovery:
             self._tree[key] = ReleaseNode(_declaring_releases(outcome.release), outcome, declaration.parent)
             self._manifests[key] = replace(rendered, notes=[*rendered.notes, *outcome.notes])
             self._queue(rendered.controller_objects, parent=key)
-
-    def _left_out_by(self, reason: LeaveOut, declaration: _Declaration) -> LeftOutRelease:
-        missing = None
-        if isinstance(reason, ReferenceMissing):
-            others = list(self._objects.by_kind.get(reason.wanted.kind, ()))
-            missing = MissingReference(declaration.document, reason.wanted, reason.field, others)
-        return LeftOutRelease(declaration.name, self._private.hide(str(reason)), missing_reference=missing)
 
     def _remember_objects(self, manifest: Manifest) -> None:
         self._objects.add(document.obj for document in (*manifest.documents, *manifest.controller_objects))
@@ -261,7 +257,7 @@ class _Discovery:
             )
 
 
-def _render(attempt: _Attempt) -> Manifest | LeaveOut | InputError | None:
+def _render(attempt: Attempt) -> Manifest | LeaveOut | InputError | None:
     if not isinstance(attempt.outcome, DeclaredRelease):
         return None
     try:

@@ -105,10 +105,6 @@ def test_a_generator_cannot_write_outside_its_artifact(write_files):
             "HelmRepository flux-system of its sourceRef is not",
         ),
         (kustomization("gate", "gate").replace("GitRepository", "Bucket"), "a Bucket"),
-        (
-            kustomization("gate", "gate", "postBuild: {substituteFrom: [{kind: Secret, name: s}]}"),
-            "Secret s of its postBuild.substituteFrom",
-        ),
         (kustomization("gate", "gate", "ignore: [{target: {labelSelector: a}}]"), "with target.labelSelector"),
     ],
 )
