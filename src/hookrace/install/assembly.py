@@ -55,6 +55,8 @@ def build_input_manifest(inputs: InstallInputs) -> Manifest:
         manifest = patched_manifest(manifest, inputs.patches)
     probe_objects = [document.obj for document in inputs.probe_files.documents]
     defined_elsewhere = frozenset().union(*(release.defined_objects for release in inputs.left_out))
+    if inputs.tree:
+        defined_elsewhere |= inputs.tree.controller_namespaces
     return replace(manifest, samples=[*probe_objects, *manifest.samples], defined_elsewhere=defined_elsewhere)
 
 

@@ -54,7 +54,7 @@ class EarlierReleases:
                 with_objects = [release for release in discovered.releases if release.manifest.documents]
                 earlier = [release for release in with_objects if release.spec.name in names] or with_objects
                 earlier = list(map(SharedCrds(earlier, self._stdin).applied_to, earlier))
-                self.substituted_secrets |= discovered.private_values
+                self.substituted_secrets |= discovered.facts.substituted_secrets
             else:
                 earlier = [RenderedRelease(root_spec, render_release(root_spec, self._stdin, all_current))]
         except InputError as error:

@@ -8,11 +8,10 @@ from hookrace.core.kube import Object
 from hookrace.install.real_images import RealImages
 from hookrace.install.temporary_folders import TemporaryFolders
 from hookrace.installers.gitops.left_out import LeftOutRelease
-from hookrace.installers.gitops.missing_references import MissingReference
+from hookrace.installers.gitops.tree_facts import TreeFacts
 from hookrace.installers.reading.rendered_release import RenderedRelease
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import Manifest
-from hookrace.privacy import PrivateValues
 
 NO_MANIFEST = Manifest([], [])
 
@@ -25,10 +24,7 @@ class InstallInputs:
     paths: Sequence[str] = ()  # as the user gave them
     releases: Sequence[RenderedRelease] = (RenderedRelease(ReleaseSpec(), NO_MANIFEST),)
     left_out: Sequence[LeftOutRelease] = ()
-    missing_references: Sequence[MissingReference] = ()
-    is_gitops_tree: bool = False  # True if the paths declare releases for a GitOps controller
-    # The values of the Secrets from which releases take variables or values. Such a Secret need not be installed.
-    substituted_secrets: PrivateValues = field(default_factory=PrivateValues)
+    tree: TreeFacts | None = None  # None if no path declares releases for a GitOps controller
     probe_files: Manifest = NO_MANIFEST  # the objects of --probe
     test_app_files: Manifest = NO_MANIFEST  # the objects of --workload
     images: RealImages = field(default_factory=RealImages)
@@ -43,4 +39,4 @@ class InstallInputs:
     @property
     def is_dry_run_of_gitops_tree(self) -> bool:
         """Such a dry run shows what was read and what was left out, even if no webhook is among the releases."""
-        return self.config.dry_run and self.is_gitops_tree
+        return self.config.dry_run and self.tree is not None

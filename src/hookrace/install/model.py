@@ -146,8 +146,10 @@ class Install:
         files = {document.file for document in self.input_manifest.documents}
         values = PrivateValues.of_objects([*(document.obj for document in documents), *self.input_manifest.samples])
         values |= PrivateValues.of_data([], public=[self.name, *(str(Path(file).absolute()) for file in files)])
-        values |= PrivateValues.of_data([], public=map(name_of, self.plan.prerequisite_objects))
-        values |= self.inputs.substituted_secrets
+        names = [*map(name_of, self.plan.prerequisite_objects), *(release.name for release in self.inputs.left_out)]
+        values |= PrivateValues.of_data([], public=names)
+        if self.inputs.tree:
+            values |= self.inputs.tree.substituted_secrets
         for release in self.releases:
             values |= release.helm.private_values | release.build.private_values
         return values | self.before_upgrade().private_values if self.has_earlier_version() else values

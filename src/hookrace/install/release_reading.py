@@ -16,7 +16,7 @@ from hookrace.install.release_specs import error_with_release_name, require_dist
 from hookrace.install.shared_crds import SharedCrds, render_release
 from hookrace.install.temporary_folders import TemporaryFolders
 from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, is_skipped
-from hookrace.installers.gitops.missing_references import MissingReference
+from hookrace.installers.gitops.tree_facts import TreeFacts
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.reading.discovery import discover_releases
 from hookrace.installers.reading.rendered_release import RenderedRelease
@@ -25,7 +25,6 @@ from hookrace.installers.render_commands import is_chart
 from hookrace.installers.sources.unavailable import SourcesUnavailable, UnavailableSource
 from hookrace.installers.tools import notes_on_ignored_annotations
 from hookrace.machine import capacity
-from hookrace.privacy import PrivateValues
 
 # How many pods the releases without webhooks may bring a cluster to. A node runs at most 110, Kubernetes' own included.
 _PODS_PER_CORE = 12
@@ -39,9 +38,7 @@ class ReadReleases:
     current: Sequence[RenderedRelease]
     earlier: EarlierReleases
     left_out: Sequence[LeftOutRelease]
-    missing_references: Sequence[MissingReference]
-    is_gitops_tree: bool
-    substituted_secrets: PrivateValues
+    tree: TreeFacts | None  # None if no path declares releases for a GitOps controller
     notes: Sequence[str]
     temporary_folders: TemporaryFolders
 
@@ -69,9 +66,7 @@ def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes, skipped: Sequence[
         collector.current,
         collector.earlier,
         _with_distinct_names(collector.left_out),
-        collector.missing_references,
-        collector.is_gitops_tree,
-        collector.substituted_secrets | collector.earlier.substituted_secrets,
+        collector.tree and collector.tree | TreeFacts(substituted_secrets=collector.earlier.substituted_secrets),
         [*collector.notes, *collector.earlier.notes, *(f"skip-release {glob} matches no release." for glob in unused)],
         collector.folders,
     )
@@ -87,9 +82,7 @@ class _ReleaseCollector:
         self.folders = TemporaryFolders()
         self.current: list[RenderedRelease] = []
         self.earlier = EarlierReleases(stdin, skipped, self.folders)
-        self.missing_references: list[MissingReference] = []
-        self.is_gitops_tree = False
-        self.substituted_secrets = PrivateValues()
+        self.tree: TreeFacts | None = None
         self.notes: list[str] = []
 
     def add(self, given: ReleaseSpec) -> None:
@@ -140,9 +133,7 @@ class _ReleaseCollector:
             selected, not_needed = select_releases(discovered.releases, self.current, max_pods=_max_pods())
             crds = SharedCrds([*self.current, *selected], self.stdin)
             added = [_after(self.current, crds.applied_to(release)) for release in selected]
-            self.missing_references += discovered.missing_references
-            self.is_gitops_tree = True
-            self.substituted_secrets |= discovered.private_values
+            self.tree = (self.tree or TreeFacts()) | discovered.facts
             self.left_out += [*discovered.left_out, *not_needed]
             self.notes += discovered.notes
         self.current += added

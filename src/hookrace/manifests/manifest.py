@@ -245,7 +245,7 @@ class Manifest:
     release_namespaces: Mapping[str, str] = field(default_factory=dict)
     # The custom resources that configure a GitOps controller. hookrace reads them, and does not install them.
     controller_objects: Sequence[Document] = ()
-    # The objects of the releases that are left out. The cluster is assumed to have them.
+    # What the cluster is assumed to have: the objects of left-out releases, and a GitOps controller's namespace.
     defined_elsewhere: frozenset[ObjectRef] = frozenset()
 
     def copy(self) -> Self:

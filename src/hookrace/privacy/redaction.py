@@ -97,9 +97,10 @@ def _published_fields(event: Event) -> list[Any]:
 
 
 def _hide_in_check(check: Check, hide: _Hide) -> Check:
+    """`left_out` quotes only names and URLs, from which substituted Secrets were removed when they were read."""
     webhooks = [_hide_in_fields(webhook, hide, "detail") for webhook in check.webhooks]
     dry_run = check.dry_run and _hide_in_fields(check.dry_run, hide, "releases", "webhooks")
-    hidden = _hide_in_fields(check, hide, "substitutions", "notes", "not_tried", "left_out")
+    hidden = _hide_in_fields(check, hide, "substitutions", "notes", "not_tried")
     return hidden.model_copy(update={"webhooks": webhooks, "dry_run": dry_run})
 
 

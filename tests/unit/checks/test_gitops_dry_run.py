@@ -78,7 +78,16 @@ def test_variables_that_a_controller_fetches_become_placeholders_unless_they_hav
     )
     install = load_install(Config(manifests=("apps.yaml",)))
     assert install.manifest.of_kind("ConfigMap")[0].obj["data"] == {"domain": "hookrace-placeholder", "zone": "west"}
-    assert "DOMAIN" in " ".join(install.notes)
+    assert any("placeholder" in note for note in install.notes)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "keys"), [("flux-system", []), ("other", ["missing-object:Namespace/other@gate"])]
+)
+def test_the_cluster_has_the_controllers_own_namespace(write_files, namespace, keys):
+    beside = text_of(obj("v1", "ConfigMap", "alerts", namespace))
+    write_files({"apps.yaml": kustomization("gate", "gate"), "gate/all.yaml": GATE, "gate/beside.yaml": beside})
+    assert [finding.key for finding in dry_run().findings] == keys
 
 
 def substitutes_from(name):

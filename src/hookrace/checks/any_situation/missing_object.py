@@ -49,7 +49,8 @@ def references_to_missing_objects(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.INPUT)
 def declarations_that_name_missing_objects(evidence: Evidence) -> Iterator[Problem]:
-    for reference in evidence.install.inputs.missing_references:
+    tree = evidence.install.inputs.tree
+    for reference in tree.missing_references if tree else ():
         missing = MissingObject(
             kind_and_name(reference.wanted),
             reference.declaration,

@@ -83,10 +83,9 @@ class FluxBuilder(FolderBuilder):
         unknown = sorted(required - defined.keys()) if self.has_unknown_variables else []
         if not unknown:
             return self.spec, []
-        note = f"The input does not have the values of these variables, so each is a placeholder: {', '.join(unknown)}."
-        return self.spec | {"postBuild": {"substitute": dict.fromkeys(unknown, ENCRYPTED_PLACEHOLDER) | defined}}, [
-            note
-        ]
+        variables = dict.fromkeys(unknown, ENCRYPTED_PLACEHOLDER) | defined
+        note = "Each variable whose Secret or ConfigMap only the cluster has is replaced by a placeholder."
+        return self.spec | {"postBuild": {"substitute": variables}}, [note]
 
     def _with_placeholders(self, manifests: bytes, kustomization: Kustomization) -> BuiltFolder:
         if _MASK not in manifests and base64.b64encode(_MASK) not in manifests:

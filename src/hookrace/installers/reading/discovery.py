@@ -14,8 +14,8 @@ from hookrace.installers.gitops.declaration_errors import LeaveOut
 from hookrace.installers.gitops.declarations import DeclaredRelease, ReadingContext
 from hookrace.installers.gitops.known_objects import KnownObjects, ObjectIndex
 from hookrace.installers.gitops.left_out import SKIPPED, LeftOutRelease, is_skipped
-from hookrace.installers.gitops.missing_references import MissingReference
 from hookrace.installers.gitops.release_order import ReleaseKey, ReleaseNode, in_install_order, notes_on_order
+from hookrace.installers.gitops.tree_facts import MissingReference, TreeFacts
 from hookrace.installers.gitops.unusable_values import reporting_unusable_values
 from hookrace.installers.reading.attempts import Attempt, FoundDeclaration
 from hookrace.installers.reading.reader import read_release
@@ -42,9 +42,8 @@ class DiscoveredReleases:
 
     releases: Sequence[RenderedRelease]
     left_out: Sequence[LeftOutRelease]
-    missing_references: Sequence[MissingReference]
+    facts: TreeFacts
     notes: Sequence[str]
-    private_values: PrivateValues  # the values of the Secrets that were substituted into releases
 
 
 def discover_releases(
@@ -127,7 +126,10 @@ class _Discovery:
             *notes_on_order(tree),
             "A source in this repository is read from the working tree, at any revision.",
         ]
-        return DiscoveredReleases(releases, self._left_out, missing, notes, self._private)
+        namespaces = frozenset(
+            ObjectRef("", "Namespace", "", document.ref.namespace) for document in self._root.declarations
+        )
+        return DiscoveredReleases(releases, self._left_out, TreeFacts(missing, namespaces, self._private), notes)
 
     def _queue(self, documents: Sequence[Document], parent: ReleaseKey) -> None:
         for document in documents:
