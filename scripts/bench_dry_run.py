@@ -1,19 +1,27 @@
 """Measures a dry run of one chart, and of platforms with 7 and with 70 releases. It needs no cluster."""
 
+import json
+import os
 import subprocess
+import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from measuring import HOOKRACE, Row, Run, at_most, timed
+from measuring import HOOKRACE, Row, at_most
 
 from hookrace.machine import helm_binary
 
 _GATE = Path(__file__).parents[1] / "tests/installs/cases/careful/good.yaml"
+_TEST = """\
+def test_dry_run(hookrace_check):
+    assert hookrace_check({path!r}, dry_run=True).status == "not-run"
+"""
 _APP = """\
 apiVersion: apps/v1
 kind: Deployment
@@ -70,19 +78,35 @@ def _write_platform(folder: Path, releases: int, url: str) -> Path:
     return folder / "cluster"
 
 
-def _with_a_warm_cache(name: str, path: Path) -> Run:
+def _seconds(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> float:
     """Return the quickest of three runs. The first of them fills the cache."""
-    runs = [timed(name, [*HOOKRACE, "check", "--dry-run", str(path)]) for _ in range(3)]
-    return min(runs, key=lambda run: run.seconds)
+    times = []
+    for _ in range(3):
+        began = time.monotonic()
+        subprocess.run(command, cwd=folder, env=os.environ | dict(environment), capture_output=True, check=True)
+        times.append(time.monotonic() - began)
+    return min(times)
+
+
+def _through_each_interface(path: Path) -> dict[str, float]:
+    folder = path.parent
+    (folder / "test_dry_run.py").write_text(_TEST.format(path=path.name))
+    inputs = json.dumps({"manifests": path.name, "dry-run": "true", "out": "hookrace-out"})
+    return {
+        "command": _seconds([*HOOKRACE, "check", "--dry-run", path.name], folder, {}),
+        "pytest": _seconds([sys.executable, "-m", "pytest", "test_dry_run.py"], folder, {}),
+        "Action": _seconds([sys.executable, "-m", "hookrace.cli.action"], folder, {"HOOKRACE_ACTION_INPUTS": inputs}),
+    }
 
 
 def dry_run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch, _chart_repository(Path(scratch, "charts")) as url:
-        chart = _with_a_warm_cache("dry-run-chart", Path(scratch, "charts/gate"))
+        chart = _through_each_interface(Path(scratch, "charts/gate"))
         small, large = (
-            _with_a_warm_cache(f"dry-run-{releases}", _write_platform(Path(scratch, str(releases)), releases, url))
+            _through_each_interface(_write_platform(Path(scratch, str(releases)), releases, url))
             for releases in (7, 70)
         )
-    yield "dry run of a chart < 2 s", f"{chart.seconds:.1f} s", chart.seconds < 2
-    yield "dry run of 70 releases < 20 s", f"{large.seconds:.1f} s", large.seconds < 20
-    yield at_most("dry run of 70 releases / of 7", large.seconds, small.seconds, 10)
+    for interface, seconds in chart.items():
+        yield f"{interface}: dry run of a chart < 2 s", f"{seconds:.1f} s", seconds < 2
+        yield f"{interface}: dry run of 70 releases < 20 s", f"{large[interface]:.1f} s", large[interface] < 20
+        yield at_most(f"{interface}: dry run of 70 releases / of 7", large[interface], small[interface], 10)
