@@ -50,6 +50,7 @@ class ApplyError:
     kind_not_served: bool
     object_not_found: bool
     changes_immutable_field: bool
+    is_invalid: bool  # the API server's validation rejected the object
 
     @classmethod
     def parse(cls, document: Document, message: str) -> Self:
@@ -63,6 +64,7 @@ class ApplyError:
             kind_not_served=reports_unserved_kind(message),
             object_not_found="not found" in message,
             changes_immutable_field="immutable" in message,
+            is_invalid='" is invalid' in message,
         )
 
     @property

@@ -153,6 +153,7 @@ class FakeApiServer:
         self.down = False  # While this is True, every connection is refused.
         # What GET returns for paths that are no resource. A test may add to it.
         self.pages: dict[str, object] = {
+            "/openapi/v3": {"paths": {}},
             "/healthz": "ok",
             "/livez": "ok",
             "/readyz": "ok",

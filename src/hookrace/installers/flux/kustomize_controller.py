@@ -1,19 +1,25 @@
 """Reconciles a Kustomization as Flux's kustomize-controller does."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
-from hookrace.core.kube import CONFIGURATION_KINDS, ObjectRef, dig, has_condition
+from hookrace.core import events
+from hookrace.core.kube import CONFIGURATION_KINDS, ObjectRef, describe, dig, has_condition
+from hookrace.core.tree_diff import differences, format_path
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import is_configuration
+from hookrace.installers.batches import Batch
+from hookrace.installers.context import InstallContext
 from hookrace.installers.flux.policy import KustomizationPolicy, flux_setting_of
+from hookrace.installers.flux.unknown_fields import UnknownFieldFilter
 from hookrace.installers.gitops.installer import GitOpsInstaller
 from hookrace.installers.kubectl.kubectl_runner import CONTROLLER_APPLY_FLAGS, DRY_RUN_FLAG
 from hookrace.installers.steps import Steps, poll_until
 from hookrace.manifests import pem
 from hookrace.manifests.manifest import Document, copy_of
+from hookrace.manifests.runtime_kinds import objects_of_runtime_kinds
 
 # Kinds that are not listed come after the listed kinds, and webhook configurations come last of all.
 _KIND_ORDER = (
@@ -24,6 +30,8 @@ _KIND_ORDER = (
 )
 _CLUSTER_DEFINITION_KINDS = ("CustomResourceDefinition", "Namespace", "ClusterRole")
 _CRD_ESTABLISHED_SECONDS = 60
+_KINDS_THAT_HOLD_OBJECTS = ("CustomResourceDefinition", "Namespace")
+_FORCE_LOSES_OBJECTS = "Because force is enabled, Flux would delete this object, and all the objects that it holds"
 
 
 class KustomizationInstaller(GitOpsInstaller):
@@ -31,11 +39,13 @@ class KustomizationInstaller(GitOpsInstaller):
 
     field_manager = "kustomize-controller"
 
+    def __init__(self, batch: Batch, context: InstallContext) -> None:
+        super().__init__(batch, context)
+        self._reported_unknown_fields: set[ObjectRef] = set()
+
     def apply(self, documents: Sequence[Document], timeout: float, *extra_flags: str) -> list[ApplyError]:
         originals = {document.ref: document for document in documents if self._is_reconciled(document)}
-        sent = [
-            self._with_ignored_fields_kept(_without_unusable_ca_bundles(document)) for document in originals.values()
-        ]
+        sent = [self._with_ignored_fields_kept(self._normalized(document)) for document in originals.values()]
         arguments = ["apply", *CONTROLLER_APPLY_FLAGS, f"--field-manager={self.field_manager}", *extra_flags]
         errors = self._kubectl.run(arguments, sent, timeout)
         return [replace(error, document=originals[error.document.ref]) for error in errors]
@@ -68,9 +78,27 @@ class KustomizationInstaller(GitOpsInstaller):
         return apply_mode != "ignore" and flux_setting_of(document.obj, "reconcile") != "disabled"
 
     def _desired_documents(self) -> list[Document]:
-        return [
-            _without_unusable_ca_bundles(document) for document in self.batch.documents if self._is_reconciled(document)
-        ]
+        return [self._normalized(document) for document in self.batch.documents if self._is_reconciled(document)]
+
+    @cached_property
+    def _field_filter(self) -> UnknownFieldFilter:
+        return UnknownFieldFilter(self._context.connection.api)
+
+    def _normalized(self, document: Document) -> Document:
+        """Return the document as the controller sends it."""
+        written = document.uncleaned_object or document.obj
+        known = self._field_filter.without_unknown_fields(written)
+        if known == written:
+            return _without_unusable_ca_bundles(document)
+        if document.ref not in self._reported_unknown_fields:
+            self._reported_unknown_fields.add(document.ref)
+            dropped = differences(written, known, expand_missing=False)
+            fields = ", ".join(format_path(difference.path) for difference in dropped)
+            self._record(f"Flux drops the unknown fields of {describe(document.obj)}: {fields}")
+        return _without_unusable_ca_bundles(document.with_obj(self._field_filter.without_unknown_fields(document.obj)))
+
+    def _record(self, text: str) -> None:
+        self._context.recorder.add(events.Action(text=text))
 
     def _in_sync_order(self, documents: Sequence[Document]) -> list[Document]:
         return list(itertools.chain.from_iterable(_split_into_stages(documents)))
@@ -82,20 +110,40 @@ class KustomizationInstaller(GitOpsInstaller):
         self._delete_in_reverse_order(to_prune, timeout)
 
     def _dry_run_and_apply(self, stage: Sequence[Document], timeout: float) -> list[ApplyError]:
+        if errors := list(self._kinds_not_yet_defined(stage)):
+            return errors
         errors = self.apply(stage, timeout, DRY_RUN_FLAG)
-        to_recreate = [error.document for error in errors if self._forces_recreation(error)]
-        if to_recreate:
+        forced = list(filter(self._forces_recreation, errors))
+        if destructive := [error for error in forced if error.document.ref.kind in _KINDS_THAT_HOLD_OBJECTS]:
+            # Flux would report success, but an upgrade that loses the user's objects has not worked.
+            return [replace(error, message=f"{error.message}. {_FORCE_LOSES_OBJECTS}") for error in destructive]
+        if to_recreate := [error.document for error in forced]:
+            for document in to_recreate:
+                self._record(f"Flux deletes {describe(document.obj)} to create it again, because force is enabled")
             self._kubectl.delete(to_recreate, timeout)
             self._context.waiter.holds_within(timeout, lambda: not any(map(self._find_live, to_recreate)), poll=0.2)
             errors = self.apply(stage, timeout, DRY_RUN_FLAG)
         return errors or self._apply_and_wait_until_effective(stage, timeout)
 
     def _forces_recreation(self, error: ApplyError) -> bool:
+        """Flux takes any invalid update for the change of an immutable field."""
+        live = self._find_live(error.document) if error.is_invalid or error.changes_immutable_field else None
+        if not live:
+            return False
         policy = self._policy
-        forces_all = isinstance(policy, KustomizationPolicy) and policy.force
-        return error.changes_immutable_field and (
-            forces_all or flux_setting_of(error.document.obj, "force") == "enabled"
-        )
+        is_marked = "enabled" in (flux_setting_of(error.document.obj, "force"), flux_setting_of(live, "force"))
+        return is_marked or (isinstance(policy, KustomizationPolicy) and policy.force)
+
+    def _kinds_not_yet_defined(self, stage: Sequence[Document]) -> Iterator[ApplyError]:
+        """Yield the errors of a real cluster's dry run that the CRDs which hookrace supplies would hide."""
+        for document, source in objects_of_runtime_kinds(stage):
+            if self._is_reconciled(document) and not self._find_live(source):
+                yield ApplyError.parse(
+                    document,
+                    f"the kind {document.ref.kind} exists only once {describe(source.obj)} is applied, but Flux "
+                    "applies neither object until both pass a dry run. Move this object to a Kustomization that names "
+                    "the other object's Kustomization in dependsOn",
+                )
 
     def _crds_are_established(self, documents: Sequence[Document]) -> bool:
         crds = [document for document in documents if document.obj["kind"] == "CustomResourceDefinition"]

@@ -75,3 +75,55 @@ def test_pruning_and_uninstalling_go_in_reverse_and_heed_the_mark(bench):
     assert bench.installer(FLUX, config_map("new")).upgrade([earlier], TIMEOUT) == []
     earlier.uninstall(TIMEOUT)
     assert bench.kubectl_runs("delete") == [["Service/guard", "ConfigMap/a"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("live", "message", "is_recreated"),
+    [
+        (config_map("a", {f"{MARK}force": "enabled"}), 'ConfigMap "a" is invalid: cannot change roleRef', True),
+        (config_map("a", {f"{MARK}force": "enabled"}), 'configmaps "a" is forbidden: exceeded quota', False),
+        (config_map("a"), 'ConfigMap "a" is invalid: cannot change roleRef', False),
+    ],
+)
+def test_force_recreates_an_object_after_any_invalid_update(bench, live, message, is_recreated):
+    bench.add(live)
+    rejection = bench.server.fail("apply", "ConfigMap", code=422, message=message)
+    bench.server.after("delete", "ConfigMap", lambda deleted: rejection.cancel())
+    errors = bench.installer(FLUX, config_map("a")).upgrade([], TIMEOUT)
+    assert (not errors, bool(bench.kubectl_runs("delete"))) == (is_recreated, is_recreated)
+
+
+def test_an_upgrade_fails_if_force_would_delete_a_crd_with_its_objects(bench):
+    bench.add(crd())
+    bench.server.fail("apply", "CustomResourceDefinition", code=422, message='"a" is invalid: status.storedVersions')
+    errors = bench.installer(FLUX, crd(), sync_policy=KustomizationPolicy(force=True)).upgrade([], TIMEOUT)
+    assert ([error.document.line for error in errors], bench.kubectl_runs("delete")) == ([1], [])
+
+
+def serve_schema(bench, path, group, kind, **properties):
+    """Serve the OpenAPI schemas of a kind, in the form in which the API server does."""
+    text = {"type": "string"}
+    metadata = {"properties": {"name": text, "namespace": text, "labels": {"additionalProperties": text}}}
+    root = {"apiVersion": text, "kind": text, "metadata": {"allOf": [{"$ref": "#/components/schemas/Meta"}]}}
+    identity = {"group": group, "version": "v1", "kind": kind}
+    schemas = {"Meta": metadata, kind: {"properties": root | properties, "x-kubernetes-group-version-kind": [identity]}}
+    bench.server.pages["/openapi/v3"] = {"paths": {path: {"serverRelativeURL": f"/openapi/v3/{path}?hash={kind}"}}}
+    bench.server.pages[f"/openapi/v3/{path}"] = {"components": {"schemas": schemas}}
+
+
+def test_the_unknown_fields_of_a_built_in_kind_are_dropped_and_are_not_drift(bench):
+    ports = {"items": {"properties": {"port": {"type": "integer"}}}}
+    serve_schema(bench, "api/v1", "", "Service", spec={"properties": {"ports": ports, "selector": {"type": "object"}}})
+    known = {"ports": [{"port": 443}], "selector": {"any": "label"}}
+    written = obj("v1", "Service", "a", NAMESPACE, spec=known | {"ports": [{"port": 443, "path": "/"}]}, replicas=2)
+    installer = bench.installer(FLUX, written)
+    bench.install(installer)
+    live = bench.server.find("Service", "a")
+    assert (live["spec"], "replicas" in live, installer.find_drift()) == (known, False, [])
+
+
+def test_a_role_is_sent_with_its_unknown_fields(bench):
+    group = "rbac.authorization.k8s.io"
+    serve_schema(bench, f"apis/{group}/v1", group, "Role")
+    bench.install(bench.installer(FLUX, obj(f"{group}/v1", "Role", "a", NAMESPACE, rule=[1])))
+    assert bench.server.find("Role", "a")["rule"] == [1]
