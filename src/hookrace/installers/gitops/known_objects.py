@@ -61,6 +61,11 @@ class KnownObjects:
         return list(self._index.by_kind.get(kind, {}).values())
 
 
+def stands_for_encrypted_value(encoded: object) -> bool:
+    """Return True if a base64 field holds the placeholder of an encrypted value."""
+    return encoded == base64.b64encode(ENCRYPTED_PLACEHOLDER.encode()).decode()
+
+
 def data_of(obj: Object | None) -> dict[str, str]:
     """Return the decoded data of a ConfigMap or a Secret. Raise ValueError if a Secret's data is not base64 text."""
     data = {}

@@ -19,7 +19,7 @@ from hookrace.install.plan.certificates.certificate_plan import (
     misconfiguration_for,
     secret_in_server_namespace,
 )
-from hookrace.install.plan.certificates.secret_contents import files_in
+from hookrace.install.plan.certificates.secret_contents import files_in, is_encrypted
 from hookrace.install.plan.certificates.secret_mounts import nonstandard_keys
 from hookrace.install.plan.client_configs import ClientConfig
 from hookrace.install.plan.install_programs import InstallPrograms
@@ -50,6 +50,8 @@ def plan_from_generator(
     """Plan a certificate that is neither in the manifests nor requested from cert-manager. `secret` may be empty."""
     manifest, release = programs.manifest, programs.manifest.of_same_release_as(serving_port.workload)
     release_may_write_webhooks = bool(roles_that_write_configurations(release)) or binds_cluster_admin(release)
+    if is_encrypted(manifest.find("Secret", secret, serving_port.namespace)):
+        release_may_write_webhooks = False  # The certificate is in the input, so no program has to generate it.
     candidates = _candidates(programs, serving_port) if release_may_write_webhooks else []
     injectors = _injectors(candidates, serving_port)
 

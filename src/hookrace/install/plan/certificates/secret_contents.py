@@ -4,6 +4,8 @@ import base64
 import re
 
 from hookrace.core.kube import Object
+from hookrace.installers.gitops.known_objects import stands_for_encrypted_value
+from hookrace.manifests.manifest import Document
 
 STANDARD_KEYS = ("tls.crt", "tls.key", "ca.crt")
 _CA_NAME = re.compile(r"\bca|_ca|root")
@@ -15,6 +17,11 @@ def secret_data(secret: Object) -> dict[str, str]:
     for key, text in secret.get("stringData", {}).items():
         data[key] = base64.b64encode(str(text).encode()).decode()
     return data
+
+
+def is_encrypted(secret: Document | None) -> bool:
+    """Return True if the input has the Secret, but with values that only the user's cluster can decrypt."""
+    return secret is not None and any(map(stands_for_encrypted_value, secret_data(secret.obj).values()))
 
 
 def files_in(secret: Object) -> dict[str, str]:

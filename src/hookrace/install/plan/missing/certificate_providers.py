@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, reference
+from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, name_of, namespace_of, reference
 from hookrace.core.labels import INJECT_CA_FROM_SECRET
 from hookrace.install.plan.certificates.cert_manager_objects import CERT_MANAGER_GROUP, ISSUER_KINDS
 from hookrace.install.plan.certificates.cert_manager_validation import issuer_ref_errors
 from hookrace.install.plan.certificates.certificate_faults import IssuerRefFault
 from hookrace.install.plan.certificates.certificate_plan import CertificatePlan, secret_in_server_namespace
+from hookrace.install.plan.certificates.secret_contents import is_encrypted
 from hookrace.install.plan.missing.required_objects import secret_filled_by, secret_ref
 from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
 from hookrace.install.plan.model import CertificateWrites, MissingObject
 from hookrace.install.plan.similar_names import kind_and_name, nearest_object
 from hookrace.install.plan.wiring.serving_ports import ServingPort
+from hookrace.installers.gitops.known_objects import stands_for_encrypted_value
 from hookrace.manifests import pem
 from hookrace.manifests.manifest import Document, Manifest, converted_versions
 
@@ -96,6 +98,8 @@ def _stays_empty(writers: RuntimeWriters, writes_by_hookrace: CertificateWrites,
     is_filled_by_hookrace = any(
         to_fill.is_in_the_input and to_fill.secret == secret for to_fill in writes_by_hookrace.secrets
     )
+    if is_encrypted(writers.programs.manifest.find("Secret", name_of(secret), namespace_of(secret))):
+        return False  # The real cluster has the decrypted certificate.
     return (
         is_filled_by_hookrace and not writers.may_update(secret) and not writers.is_created_from_custom_object(secret)
     )
@@ -109,7 +113,9 @@ def _missing_ca_bundles(
     }
     for bundle_holder, client_configs in serving_port.tls_verifying_client_configs_by_holder:
         without_a_ca = [
-            client_config for client_config in client_configs if not pem.certificates(client_config.ca_bundle)
+            client_config
+            for client_config in client_configs
+            if not pem.certificates(client_config.ca_bundle) and not stands_for_encrypted_value(client_config.ca_bundle)
         ]
         if not without_a_ca or bundle_holder.ref not in filled_by_hookrace or not bundle_holder.is_in_the_files:
             continue
