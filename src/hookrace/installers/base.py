@@ -62,8 +62,8 @@ class Installer(ABC):
         """Upgrade, but stop before the post-upgrade hooks if the tool has such hooks."""
         return self.upgrade(earlier, timeout)
 
-    def roll_back(self, timeout: float) -> list[ApplyError]:
-        """Roll back an upgrade to this installer's batch. Return the errors that made the rollback fail."""
+    def roll_back(self, later: Sequence["Installer"], timeout: float) -> list[ApplyError]:
+        """Undo the upgrade by the `later` installers. Return the errors that made the rollback fail."""
         return self.upgrade([self], timeout)
 
     def dry_run(self, timeout: float) -> list[ApplyError]:

@@ -331,7 +331,7 @@ class Installed:
             )
             self._installed = restored = self._upgrader.prepare_rollback(old)
             self._upgrader.roll_back(
-                restored, policies, self._resolve_timeout(timeout, replacing=True) or BASE_TIMEOUT_SECONDS
+                new, restored, policies, self._resolve_timeout(timeout, replacing=True) or BASE_TIMEOUT_SECONDS
             )
             self.wait_until_answering(timeout)
 

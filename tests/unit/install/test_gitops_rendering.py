@@ -51,6 +51,7 @@ def objects_of(releases, kind):
         ("flux_subst_from_earlier_sibling", "out", {"a": "b"}),
         ("flux_subst_from_sibling", "out", {"a": "b"}),
         ("flux_subst_functions", "example-com-tls", {"a": "b"}),
+        ("flux_target_path", "out", {"v": '{"list":"a,b"}', "ns": "apps"}),
         ("flux_values_files", "out", {"v": '{"prod":1}', "ns": "apps"}),
         ("audit-subst-newline", "out", {"ca": "AAABBB", "nested": "x2"}),
     ],

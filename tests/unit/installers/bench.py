@@ -105,6 +105,7 @@ class Bench:
         self.helm_runs: list[HelmRun] = []  # The next runs. Any run after these succeeds at once.
         self.helm_version = "v4.0.0"
         self.stored_manifest = ""
+        self.apply_methods: list[str] = []  # "ssa" or "csa" for each revision that Helm has stored
         self.context = None
         rig.record_namespaces(NAMESPACE)
         pod_request = {"result": "admitted", "verb": "create", "resource": "pods", "namespace": NAMESPACE}
@@ -203,9 +204,16 @@ class Bench:
         else:
             api.apply(item)
 
+    def _helm_metadata(self, revision):
+        if not self.apply_methods:
+            return FakeProcess(stderr="Error: release: not found")
+        return FakeProcess(json.dumps({"revision": revision, "applyMethod": self.apply_methods[revision - 1]}))
+
     def _helm(self, arguments):
         if arguments[0] == "version":
             return FakeProcess(self.helm_version)
+        if arguments[:2] == ["get", "metadata"]:
+            return self._helm_metadata(int(arguments[-2].removeprefix("--revision=")) or len(self.apply_methods))
         if arguments[0] == "get":
             return FakeProcess(self.stored_manifest, "" if self.stored_manifest else "Error: release: not found")
         chart = Path(arguments[2])

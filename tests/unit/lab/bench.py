@@ -44,7 +44,7 @@ class ScriptedInstaller(DirectInstaller):
             self.write(document)
         return []
 
-    def roll_back(self, timeout):
+    def roll_back(self, later, timeout):
         return self.upgrade([], timeout) if self.script.rolls_back else []
 
     def kept_reason(self, document):

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,6 +45,7 @@ def read_helm_release(document: Document, context: ReadingContext) -> DeclaredRe
             ignore_rules=references.ignore_rules(document, spec.drift_detection.ignore),
             install=spec.install,
             upgrade=spec.upgrade,
+            rollback=spec.rollback,
             uninstall=spec.uninstall,
         ),
     )
@@ -53,7 +54,7 @@ def read_helm_release(document: Document, context: ReadingContext) -> DeclaredRe
         release,
         references.dependencies(document, spec.depends_on),
         health_checks=[] if spec.install.disable_wait else None,
-        notes=notes,
+        notes=[*notes, *_notes_on_actions(document, spec)],
     )
 
 
@@ -123,6 +124,14 @@ def _with_values(
         helm, values_files=tuple(files), set_arguments=tuple(assignments), set_literal_arguments=tuple(literals)
     )
     return helm, notes
+
+
+def _notes_on_actions(document: Document, spec: HelmReleaseSpec) -> Iterator[str]:
+    name = name_of(document.obj)
+    if spec.upgrade.preserve_values:
+        yield f"{name} has upgrade.preserveValues. Helm reuses the earlier values, but the plan lacks them."
+    if spec.uninstall.deletion_propagation == "orphan":
+        yield f"{name} has uninstall.deletionPropagation: orphan, but its uninstall is tested with background."
 
 
 def _post_renderers(spec: HelmReleaseSpec) -> list[Object]:

@@ -22,7 +22,13 @@ class HelmReleasePolicy(SyncPolicy):
     corrects_drift: bool = False
     install: HelmAction = field(default_factory=HelmAction)
     upgrade: HelmAction = field(default_factory=HelmAction)
+    rollback: HelmAction = field(default_factory=HelmAction)
     uninstall: HelmAction = field(default_factory=HelmAction)
+
+    def action(self, verb: str) -> HelmAction:
+        """Return the settings of the Helm command `verb`."""
+        actions = {"install": self.install, "upgrade": self.upgrade, "rollback": self.rollback}
+        return actions.get(verb, self.uninstall)
 
 
 def flux_setting_of(obj: Object, name: str, controller: str = "kustomize") -> str:

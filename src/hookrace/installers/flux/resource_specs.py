@@ -1,6 +1,6 @@
 """The fields of Flux's custom resources that hookrace reads."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -55,7 +55,7 @@ class KustomizationSpec(SpecModel):
     force: bool = False
     wait: bool = False
     health_checks: list[HealthCheck] = []
-    deletion_policy: str = "MirrorPrune"
+    deletion_policy: Literal["MirrorPrune", "Delete", "WaitForTermination", "Orphan"] = "MirrorPrune"
     decryption: dict[str, Any] | None = None
     target_namespace: str = ""
     # `flux build` applies the next six fields. They are declared here so that a wrong type gets a clear error.
@@ -87,22 +87,42 @@ class ActionStrategy(SpecModel):
 
 class Remediation(SpecModel):
     retries: int = 0  # A negative number means no limit.
+    remediate_last_failure: bool | None = None
+    strategy: Literal["rollback", "uninstall"] = "rollback"  # of an upgrade. An install is always uninstalled
+
+    def allows_retry_after(self, failures: int) -> bool:
+        return self.retries < 0 or failures <= self.retries
 
 
 class HelmAction(SpecModel):
-    """A HelmRelease's `install`, `upgrade` or `uninstall` section."""
+    """A HelmRelease's `install`, `upgrade`, `rollback` or `uninstall` section."""
 
     strategy: ActionStrategy = ActionStrategy()
     remediation: Remediation = Remediation()
     crds: str = ""
     disable_wait: bool = False
+    disable_wait_for_jobs: bool = False
     disable_hooks: bool = False
     disable_schema_validation: bool = False
+    disable_openapi_validation: bool = Field(default=False, alias="disableOpenAPIValidation")
+    disable_take_ownership: bool = False
+    # An install has a boolean here. An upgrade and a rollback have one of the three words.
+    server_side_apply: Literal["enabled", "disabled", "auto"] | bool = "auto"
+    force: bool = False
+    preserve_values: bool = False
+    cleanup_on_fail: bool = False
+    deletion_propagation: Literal["background", "foreground", "orphan"] = "background"
     skip_crds: bool = Field(default=False, alias="skipCRDs")  # what `crds: Skip` was called before
 
     @property
     def retries_on_failure(self) -> bool:
         return self.strategy.name == "RetryOnFailure"
+
+    @property
+    def remediates_first_failure(self) -> bool:
+        """True if the controller undoes a failed upgrade. Otherwise the release stays as the failure left it."""
+        is_enabled = self.remediation.retries != 0 or bool(self.remediation.remediate_last_failure)
+        return is_enabled and not self.retries_on_failure
 
 
 class DriftDetection(SpecModel):
@@ -130,6 +150,7 @@ class HelmReleaseSpec(SpecModel):
     install: HelmAction = HelmAction()
     upgrade: HelmAction = HelmAction()
     drift_detection: DriftDetection = DriftDetection()
+    rollback: HelmAction = HelmAction()
     uninstall: HelmAction = HelmAction()
     post_renderers: list[PostRenderer] = []
     common_metadata: CommonMetadata = CommonMetadata()

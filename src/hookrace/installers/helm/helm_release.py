@@ -1,8 +1,10 @@
 """One Helm release on the test cluster: its name, its chart, and the Helm commands that act on it."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from hookrace.core import clock, events
 from hookrace.core.kube import Object, annotations_of, labels_of, name_of
@@ -26,6 +28,13 @@ _FAILING_HOOK_EXITS = 3
 _TIMEOUTS_PER_RUN = 4
 # Helm allows 53 characters in a release name. This leaves room for a suffix such as "x2".
 _MAX_NAME_STEM = 48
+
+
+class StoredRevision(NamedTuple):
+    """One revision in Helm's history of a release."""
+
+    number: int
+    is_server_side: bool  # Helm applied the revision server-side
 
 
 class HelmRelease:
@@ -104,6 +113,14 @@ class HelmRelease:
             failure = failure_of(context, process)
         return HelmFailure.parse(failure.errors or NO_REASON, self._batch.documents) if failure else None
 
+    def stored_revision(self, number: int = 0) -> StoredRevision | None:
+        """Return the revision with this number, by default the last, or None if Helm has stored no such revision."""
+        output = self._get("metadata", f"--revision={number}", "--output=json")
+        if not output:
+            return None
+        metadata = json.loads(output)
+        return StoredRevision(metadata["revision"], is_server_side=metadata.get("applyMethod") == "ssa")
+
     def _find_stuck_hook(self, event_count_before: int) -> HelmFailure | None:
         """Return a failure if Helm is waiting for a hook that will never complete."""
         recorder = self._context.recorder
@@ -122,13 +139,16 @@ class HelmRelease:
 
     def _stored_manifests(self) -> str:
         """Return the manifests and hooks of the release, or an empty string if Helm failed before it stored them."""
+        manifests = self._get("manifest")
+        return f"{manifests}\n{self._get('hooks')}" if manifests else ""
+
+    def _get(self, part: str, *flags: str) -> str:
+        """Return the output of `helm get`, or an empty string if Helm has stored no such release."""
         with scratch.folder() as home:
             environment = helm_binary.environment(home, self._context.connection.kubeconfig)
+            command = [str(self.binary), "get", part, self.name, f"--namespace={self.namespace}", *flags]
             try:
-                return "\n".join(
-                    shell.run([self.binary, "get", part, self.name, f"--namespace={self.namespace}"], env=environment)
-                    for part in ("manifest", "hooks")
-                )
+                return shell.run(command, env=environment)
             except shell.Failed:
                 return ""
 

@@ -23,14 +23,15 @@ from hookrace.installers.steps import Steps, run_to_completion
 from hookrace.manifests.conversion_bundles import has_placeholder_bundle
 from hookrace.manifests.kinds import plural_of
 from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.runtime_kinds import objects_of_runtime_kinds
 
-_RETRY_SECONDS = 8
+RETRY_SECONDS = 8
 
 
 class HelmInstaller(Installer):
     """Runs Helm as a user would by default: without --wait, and with no retry by the tool itself.
 
-    A controller that wraps Helm subclasses this, and overrides `_run_helm`, `_tool_would_retry` and `_waits_for_crds`.
+    A controller that wraps Helm subclasses this, and overrides the methods from `_run_helm` to `_waits_for_crds`.
     """
 
     field_manager = "helm"
@@ -48,6 +49,8 @@ class HelmInstaller(Installer):
         """Install the release. If a webhook refuses the install, keep retrying, so that later tests can still run."""
         context = self._context
         self._create_namespaces()
+        for error in self._kinds_not_yet_defined():
+            context.recorder.add(rejection_of(error.document, error.message))
         context.apply_status.mark_applied(self.batch.documents)
         with context.waiter.blocking_call(has_own_timeout=True):
             is_installed = yield from self._try_to_install(timeout, is_retry=False)
@@ -57,7 +60,7 @@ class HelmInstaller(Installer):
                 return run_to_completion(self._try_to_install(timeout, is_retry=True), context.waiter)
 
             context.retry_queue.put(
-                self.batch.documents[0].obj, Retry(try_again, _RETRY_SECONDS, delay_first_attempt=True)
+                self.batch.documents[0].obj, Retry(try_again, RETRY_SECONDS, delay_first_attempt=True)
             )
         created = [document.obj for document in self.configurations if context.connection.api.find(document.obj)]
         context.object_waits.wait_until_in_force(*created)
@@ -75,11 +78,9 @@ class HelmInstaller(Installer):
 
     def upgrade(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
         if not self._has_same_helm_release_as(earlier):
-            # Helm refuses to take over objects that it did not install, so upgrade with kubectl instead.
-            without_hooks = [document for document in self.batch.documents if not document.hooks]
-            return KubectlInstaller(replace(self.batch, documents=without_hooks), self._context).upgrade(
-                earlier, timeout
-            )
+            return self._take_over(earlier, timeout)
+        if errors := self._kinds_not_yet_defined():
+            return errors
         with self.release.chart_arguments() as chart:
             failure = self._helm("upgrade", chart, timeout)
             return [*failure.errors, *self._errors_hidden_by(failure, timeout)] if failure else []
@@ -101,7 +102,7 @@ class HelmInstaller(Installer):
             return []
         return [*failure.errors, *self._errors_hidden_by(failure, timeout)]
 
-    def roll_back(self, timeout: float) -> list[ApplyError]:
+    def roll_back(self, later: Sequence[Installer], timeout: float) -> list[ApplyError]:
         failure = self._helm("rollback", [], timeout)
         return list(failure.errors) if failure else []
 
@@ -137,6 +138,15 @@ class HelmInstaller(Installer):
         """Run one Helm command on the release. Every install, upgrade, rollback and uninstall goes through here."""
         return self.release.run(verb, arguments, timeout, RunWatcher())
 
+    def _install_again(self, timeout: float) -> Steps[HelmFailure | None]:
+        """Retry an install that a webhook refused."""
+        return self._helm_install(["--replace"], timeout)
+
+    def _take_over(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
+        """Upgrade from objects that are not of this Helm release. Helm refuses to, so kubectl does it instead."""
+        without_hooks = [document for document in self.batch.documents if not document.hooks]
+        return KubectlInstaller(replace(self.batch, documents=without_hooks), self._context).upgrade(earlier, timeout)
+
     def _tool_would_retry(self, failure: HelmFailure) -> bool:
         """Return True if the user's tool has a retry left that could get past this failed webhook call."""
         return False
@@ -153,6 +163,20 @@ class HelmInstaller(Installer):
             isinstance(installer, HelmInstaller) and installer.release.name == self.release.name
             for installer in earlier
         )
+
+    def _kinds_not_yet_defined(self) -> list[ApplyError]:
+        """Return the errors that Helm would have on a real cluster, and that the CRDs which hookrace supplies hide."""
+        return [
+            ApplyError.parse(
+                document,
+                f"the kind {document.ref.kind} exists only once {describe(source.obj)} is applied, but Helm looks up "
+                "every kind before it creates anything. Move this object to a release that is installed later",
+            )
+            for document, source in objects_of_runtime_kinds(self.batch.documents)
+            if not document.hooks
+            and not source.origin.is_in_crds_folder
+            and not self._context.connection.api.find(source.obj)
+        ]
 
     def _create_namespaces(self) -> None:
         """Give the chart's Namespaces Helm's ownership metadata, so that Helm adopts them.
@@ -182,7 +206,7 @@ class HelmInstaller(Installer):
         """Return True if the release is installed, or False if a retry may succeed. Raise if it cannot."""
         recorder = self._context.recorder
         event_count_before = len(recorder.recorded_events)
-        failure = yield from self._helm_install(["--replace"] if is_retry else [], timeout)
+        failure = yield from (self._install_again(timeout) if is_retry else self._helm_install([], timeout))
         if failure and not is_retry and self._wait_if_crds_not_served(failure):
             failure = yield from self._helm_install(["--replace"], timeout)
         if failure is None:

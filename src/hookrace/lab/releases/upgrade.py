@@ -120,11 +120,13 @@ class Upgrader:
         """Return the version to roll back to."""
         return self._history.prepare_rollback(old)
 
-    def roll_back(self, to: DeployedVersion, earlier_policies: dict[str, str], timeout: float) -> None:
+    def roll_back(
+        self, failed: DeployedVersion, to: DeployedVersion, earlier_policies: dict[str, str], timeout: float
+    ) -> None:
         """Roll back, and record each webhook that then enforces less than it did before the upgrade."""
         self._recorder.open_phase(phases.ROLL_BACK, "the upgrade is rolled back")
         for installer in to.installers.targeted_installers:
-            if errors := installer.roll_back(timeout):
+            if errors := installer.roll_back(_predecessors(failed, installer), timeout):
                 self._fail("rollback", errors)
         to.apply_status.mark_applied(to.install.documents)
         to.startup.wait_until_up(timeout)

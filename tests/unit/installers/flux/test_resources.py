@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from unit.installers.bench import TIMEOUT
 from unit.installers.declarations import (
     GATE,
     SETTINGS_CHART,
@@ -12,9 +13,10 @@ from unit.installers.declarations import (
     left_out,
     objects_in,
 )
-from unit.samples import obj, text_of
+from unit.samples import obj, service, text_of
 
 from hookrace.core.errors import InputError
+from hookrace.installers.flux.tool import FLUX_KUSTOMIZATION
 from hookrace.installers.reading.reader import read_release
 
 
@@ -135,3 +137,41 @@ def test_the_bootstrapped_source_is_the_working_tree_whatever_its_url(write_file
     for arguments in (["init", "-q"], ["remote", "add", "origin", "https://git.example/acme/platform"]):
         subprocess.run(["git", *arguments], check=True)
     assert discovered()["gate"].paths == ("gate",)
+
+
+@pytest.mark.parametrize(("literal", "expected"), [("true", '"a":"x,b=y","b":"chart"'), ("false", '"a":"x","b":"y"')])
+def test_a_literal_value_is_not_split_at_its_commas(write_files, literal, expected):
+    more = f"valuesFrom: [{{kind: ConfigMap, name: v, valuesKey: key, targetPath: a, literal: {literal}}}]"
+    source = text_of(obj("v1", "ConfigMap", "v", "acme", data={"key": "x,b=y"}))
+    write_files(SETTINGS_CHART | {"apps.yaml": helm_release("app", "chart", more) + source})
+    assert expected in objects_in(discovered()["app"])[0]["data"]["values"]
+
+
+def test_a_missing_component_fails_the_build_unless_it_is_ignored(write_files, kustomize):
+    components = "components: [../absent]"
+    apps = kustomization("strict", "strict", components)
+    apps += kustomization("lenient", "lenient", f"{components}\n  ignoreMissingComponents: true")
+    strict, lenient = apps.split("---\n")[:2]
+    write_files({"strict.yaml": strict, "lenient.yaml": lenient, "strict/all.yaml": GATE, "lenient/all.yaml": GATE})
+    assert len(objects_in(discovered("lenient.yaml")["lenient"])) == 3
+    with pytest.raises(InputError, match="absent"):
+        objects_in(discovered("strict.yaml")["strict"])
+
+
+@pytest.mark.parametrize(
+    ("prune", "deletion_policy", "is_deleted"),
+    [
+        ("true", "MirrorPrune", True),
+        ("false", "MirrorPrune", False),
+        ("true", "Orphan", False),
+        ("false", "Delete", True),
+        ("false", "WaitForTermination", True),
+    ],
+)
+def test_the_deletion_policy_overrides_prune_in_an_uninstall(write_files, request, prune, deletion_policy, is_deleted):
+    text = kustomization("gate", "gate", f"deletionPolicy: {deletion_policy}").replace("prune: true", f"prune: {prune}")
+    write_files({"apps.yaml": text, "gate/all.yaml": GATE})
+    policy = discovered()["gate"].sync_policy
+    bench = request.getfixturevalue("bench")  # only now, because the bench replaces the real flux command
+    bench.installer(FLUX_KUSTOMIZATION, service(), sync_policy=policy).uninstall(TIMEOUT)
+    assert bool(bench.kubectl_runs("delete")) == is_deleted

@@ -91,7 +91,7 @@ def test_helm_is_stopped_if_its_hooks_pod_stays_refused_and_no_server_is_startin
             bench.recorder.add(pod_created("Deployment/guard", lane="webhook"))
 
     bench.helm_runs = [HelmRun(seconds=60, action=refuse_pod)]
-    errors = bench.installer(HELM, JOB).roll_back(TIMEOUT)
+    errors = bench.installer(HELM, JOB).roll_back([], TIMEOUT)
     assert [error.classified.call_failed for error in errors] == ([] if server_is_starting else [True])
     assert seconds <= bench.clock.elapsed < seconds + 1
 
