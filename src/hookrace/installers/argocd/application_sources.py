@@ -9,8 +9,9 @@ from pathlib import Path
 
 from hookrace.core.kube import Object, dig
 from hookrace.installers.argocd.application_spec import ApplicationSource, ApplicationSpec, HelmParameter
-from hookrace.installers.argocd.kustomize_options import EditedKustomization, edits_of
-from hookrace.installers.gitops.declaration_errors import DeclarationError, unsupported
+from hookrace.installers.argocd.controller_settings import ControllerSettings
+from hookrace.installers.argocd.kustomize_options import EditedKustomization, edits_of, kustomization_with_charts
+from hookrace.installers.gitops.declaration_errors import DeclarationError, LeaveOut, unsupported
 from hookrace.installers.gitops.declarations import ReadingContext, parse_part
 from hookrace.installers.gitops.declared_charts import inline_values_files, values_file_in, with_remote_chart
 from hookrace.installers.gitops.source_repository import path_in, required_path_in
@@ -57,8 +58,10 @@ class ApplicationSources:
             if is_chart(path):
                 chart_count += 1
                 release = self._with_helm_options(release, source, written, path, root)
+            elif kustomization_file_in(path):
+                builds.append(BuildOptions(builder=self._kustomize_builder(source, path)))
             else:
-                builds.append(_build_options(source, path))
+                builds.append(_directory_options(source, path))
         if not release.paths:
             raise DeclarationError(self._document, "has no source. Set spec.source.path.")
         if chart_count > 1 or any(build != builds[0] for build in builds):
@@ -78,6 +81,22 @@ class ApplicationSources:
         root = self._context.repository.root_of(source.repo_url, source.target_revision, [source.path])
         path = required_path_in(root, source.path, self._document, "source.path")
         return replace(release, paths=(*release.paths, path)), root
+
+    def _kustomize_builder(self, source: ApplicationSource, folder: Path) -> EditedKustomization | None:
+        edits, charts = edits_of(source.kustomize, folder), Kustomization(folder).charts
+        if not charts:
+            return EditedKustomization(edits) if edits else None
+        settings = ControllerSettings(self._context.known)
+        if settings.lets_kustomize_run_helm(str(source.kustomize.get("version") or "")):
+            return kustomization_with_charts(edits, charts, source.kustomize, self._context.defaults.helm)
+        self._context.known.has_missed = True  # A release that has not been read yet may have argocd-cm.
+        if not settings.is_in_the_input:
+            raise LeaveOut(
+                "it uses kustomize's helmCharts, and the input has no argocd-cm with --enable-helm in "
+                "kustomize.buildOptions"
+            )
+        fault = "uses kustomize's helmCharts. Add --enable-helm to kustomize.buildOptions in argocd-cm."
+        raise DeclarationError(self._document, fault)
 
     def _with_override_files(
         self, source: ApplicationSource, written: Object, folder: Path
@@ -153,12 +172,7 @@ class ApplicationSources:
         }
 
 
-def _build_options(source: ApplicationSource, folder: Path) -> BuildOptions:
-    if kustomization_file_in(folder):
-        if Kustomization(folder).inflates_charts:
-            raise unsupported("kustomize's helmCharts")
-        edits = edits_of(source.kustomize, folder)
-        return BuildOptions(builder=EditedKustomization(edits) if edits else None)
+def _directory_options(source: ApplicationSource, folder: Path) -> BuildOptions:
     directory = source.directory
     options = BuildOptions(directory.recurse, directory.include, directory.exclude, skip_marker=_SKIP_MARKER)
     if folder.is_dir() and any(options.includes(file, folder) for file in folder.rglob("*.jsonnet")):

@@ -13,19 +13,27 @@ _APPLICATION = ("argoproj.io", "Application")
 
 
 class ControllerSettings:
-    """The resource customizations of argocd-cm."""
+    """The resource customizations and the build options of argocd-cm."""
 
     def __init__(self, known: KnownObjects) -> None:
-        self._data: dict[str, str] = {}
-        for config_map in known.of_kind("ConfigMap"):
-            if name_of(config_map) == "argocd-cm":
-                self._data |= data_of(config_map)
+        config_maps = [config_map for config_map in known.of_kind("ConfigMap") if name_of(config_map) == "argocd-cm"]
+        self.is_in_the_input = bool(config_maps)
+        self._data = {key: text for config_map in config_maps for key, text in data_of(config_map).items()}
+
+    def lets_kustomize_run_helm(self, kustomize_version: str) -> bool:
+        """An Application that names a version of kustomize gets the build options of that version."""
+        options = self._data.get(f"kustomize.buildOptions.{kustomize_version}".rstrip("."), "").split()
+        return "--enable-helm" in options or "--enable-helm=true" in options
+
+    @property
+    def kinds_with_health_checks(self) -> list[tuple[str, str]]:
+        """The group and the kind of each custom health check. Either may be a glob."""
+        return [(group, kind) for group, kind, _ in self._customizations("health", "health.lua")]
 
     @property
     def has_health_check_for_applications(self) -> bool:
         """True if a parent Application waits for its children. Argo CD has no such health check of its own."""
-        checks = [*self._customizations("health", "health.lua")]
-        return any((group, kind) == _APPLICATION for group, kind, _ in checks)
+        return _APPLICATION in self.kinds_with_health_checks
 
     def ignored_differences(self) -> Iterator[Object]:
         """Yield the differences that every Application ignores, in the form of an entry of `ignoreDifferences`."""

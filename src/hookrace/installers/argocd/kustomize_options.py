@@ -1,18 +1,20 @@
 """Applies an Application's `source.kustomize` to a copy of the folder's kustomization, as `kustomize edit` would."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import yaml
-
-from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.installers import render_commands
+from hookrace.installers.helm.quoted_values import values_in_files
+from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.kustomize.build_options import BuiltFolder, FolderBuilder, private_values_in_edits
-from hookrace.installers.kustomize.linked_copy import linked_copy
+from hookrace.installers.kustomize.chart_entries import ChartEntry
+from hookrace.installers.kustomize.chart_inflation import ChartInflation
+from hookrace.installers.kustomize.linked_copy import linked_copy, read_kustomization, write_kustomization
 from hookrace.installers.kustomize.origins import Kustomization, kustomization_file_in
 from hookrace.machine import scratch
-from hookrace.privacy import PrivateValues
+from hookrace.privacy import PrivateValues, texts_in
 
 # These fields of `source.kustomize` mean the same in a kustomization.yaml.
 _SAME_FIELDS = ("namePrefix", "nameSuffix", "namespace", "replicas", "patches", "components", "commonAnnotations")
@@ -23,23 +25,43 @@ class EditedKustomization(FolderBuilder):
     """Builds a kustomization after merging fields into its kustomization.yaml."""
 
     edits: Object = field(repr=False)
+    helm: HelmOptions | None = None  # set if kustomize renders charts
+    chart_values: PrivateValues = field(default_factory=PrivateValues, repr=False, compare=False)
 
     @property
     def private_values(self) -> PrivateValues:
-        return private_values_in_edits(self.edits.get("patches"), self.edits.get("commonAnnotations"))
+        return (
+            private_values_in_edits(self.edits.get("patches"), self.edits.get("commonAnnotations")) | self.chart_values
+        )
 
     def build(self, kustomization: Kustomization) -> BuiltFolder:
-        with scratch.folder() as folder:
-            copy = linked_copy(kustomization.folder, folder)
+        with scratch.folder() as copies, scratch.folder() as workspace:
+            copy = linked_copy(kustomization.folder, copies)
             file = kustomization_file_in(copy)
             assert file is not None
-            content = _read_kustomization(file, kustomization.folder)
+            content = read_kustomization(file, kustomization.folder)
             for key, edit in self.edits.items():
                 content[key] = _merged(content.get(key), edit)
-            file.write_text(yaml.safe_dump(content))
+            write_kustomization(file, content)
             # The copy consists of links, which kustomize follows only with this flag.
-            flag = "--load-restrictor=LoadRestrictionsNone"
-            return BuiltFolder(render_commands.kustomize(kustomization, copy, flag, private=self.private_values))
+            flags = ["--load-restrictor=LoadRestrictionsNone"]
+            if self.helm:
+                flags += ChartInflation(self.helm, copies, workspace).prepare(kustomization.folder)
+            return BuiltFolder(render_commands.kustomize(kustomization, copy, *flags, private=self.private_values))
+
+
+def kustomization_with_charts(
+    edits: Object, charts: Sequence[ChartEntry], options: Object, helm: HelmOptions
+) -> EditedKustomization:
+    """Return the builder for a kustomization that has `helmCharts`. `options` is `source.kustomize`."""
+    helm = replace(
+        helm,
+        rendered_kubernetes_version=str(options.get("kubeVersion") or ""),
+        api_versions=tuple(texts_in(options.get("apiVersions"), keys=False)),
+    )
+    inline_values = PrivateValues.of_data([chart.fields.get("valuesInline") for chart in charts])
+    files = [file for chart in charts for file in chart.values_files]
+    return EditedKustomization(edits, helm, inline_values | values_in_files(files))
 
 
 def edits_of(options: Object, folder: Path) -> Object:
@@ -76,12 +98,3 @@ def _merged(existing: object, edit: object) -> object:
     if isinstance(existing, list) and isinstance(edit, list):
         return [*existing, *edit]
     return edit
-
-
-def _read_kustomization(file: Path, folder: Path) -> Object:
-    try:
-        return dict(yaml.safe_load(file.read_bytes()) or {})
-    except (yaml.YAMLError, ValueError, TypeError):
-        raise InputError(
-            f"{folder / file.name}: this is not a valid kustomization. Run `kustomize build` on its folder to see why."
-        ) from None

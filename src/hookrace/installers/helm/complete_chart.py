@@ -39,7 +39,7 @@ def complete_chart(chart: Path, options: HelmOptions, folder: Path) -> CompleteC
     if options.replaced_defaults is None and not missing_dependencies(chart):
         return CompleteChart(own_output.without_output(chart, folder))
     if chart.is_file():
-        chart = _unpack(chart, folder / "unpacked")
+        chart = unpack_chart(chart, folder / "unpacked")
     return _copy_with_dependencies(chart, options, folder / "complete", parents=())
 
 
@@ -157,7 +157,7 @@ def _replace_default_values(copy: Path, files: Sequence[str]) -> None:
     (copy / "values.yaml").write_text(json.dumps(merged, default=str))
 
 
-def _unpack(archive: Path, folder: Path) -> Path:
+def unpack_chart(archive: Path, folder: Path) -> Path:
     """Unpack a chart's regular files, and return the chart's folder. No member can be written outside `folder`."""
     remaining_bytes = MAX_BYTES
     try:

@@ -100,7 +100,6 @@ class HelmOptions:
         command = [str(helm_binary.find(self.binary)), "template", self.release_name or DEFAULT_RELEASE]
         command.append(str(chart.absolute()))  # An absolute path cannot be mistaken for a flag, a URL or REPO/NAME.
         command.append(f"--namespace={self.rendered_namespace or namespace}")
-        command.append(f"--kube-version={self.rendered_kubernetes_version or self.kubernetes_version + '.0'}")
         if not self.skips_crds:
             command.append("--include-crds")
         command += self.value_flags()
@@ -108,7 +107,14 @@ class HelmOptions:
             command.append("--is-upgrade")
         if self.kubeconfig:
             command.append("--dry-run=server")
-        return [*command, f"--api-versions={','.join([*_served_api_versions(), *self.api_versions])}"]
+        return [*command, *self.capability_flags()]
+
+    def capability_flags(self) -> list[str]:
+        """Return the flags of `helm template` that describe the test cluster."""
+        return [
+            f"--kube-version={self.rendered_kubernetes_version or self.kubernetes_version + '.0'}",
+            f"--api-versions={','.join([*_served_api_versions(), *self.api_versions])}",
+        ]
 
 
 def _served_api_versions() -> list[str]:

@@ -1,10 +1,15 @@
 """Copies a folder as symbolic links, so that a program can change its kustomization without touching the user's."""
 
+import json
 import os
 import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+import yaml
+
+from hookrace.core.errors import InputError
+from hookrace.core.kube import Object
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS
 from hookrace.manifests.reading import own_output
 
@@ -16,15 +21,47 @@ def linked_copy(folder: Path, scratch: Path, left_out: Collection[str] = ()) -> 
     are paths below the folder that the copy does not get.
     """
     folder = folder.resolve()
-    original, copy = Path(folder.anchor), scratch
-    for name in folder.parts[1:]:
-        if os.access(original, os.R_OK):
-            for entry in {entry.name for entry in original.iterdir()} - {name}:
-                (copy / entry).symlink_to(original / entry)
-        original, copy = original / name, copy / name
-        copy.mkdir()
+    copy = writable_folder(folder.parent, scratch) / folder.name
+    copy.unlink(missing_ok=True)
+    copy.mkdir()
     _copy_contents(folder, copy, folder, left_out)
     return copy
+
+
+def writable_folder(folder: Path, scratch: Path) -> Path:
+    """Make the copy of a resolved path a real folder, and likewise the folders above. Their other entries are links."""
+    original, copy = Path(folder.anchor), scratch
+    if not any(scratch.iterdir()):
+        _link_entries(original, copy)
+    for name in folder.parts[1:]:
+        original, copy = original / name, copy / name
+        if copy.is_symlink() or not copy.is_dir():
+            copy.unlink(missing_ok=True)
+            copy.mkdir()
+            _link_entries(original, copy)
+    return copy
+
+
+def read_kustomization(file: Path, original_folder: Path) -> Object:
+    try:
+        return dict(yaml.safe_load(file.read_bytes()) or {})
+    except (yaml.YAMLError, ValueError, TypeError):
+        raise InputError(
+            f"{original_folder / file.name}: this is not a valid kustomization. "
+            "Run `kustomize build` on its folder to see why."
+        ) from None
+
+
+def write_kustomization(file: Path, content: Object) -> None:
+    """Replace the file in a writable folder. JSON quotes every string, so kustomize takes none for a number."""
+    file.unlink()  # It may be a link to the user's file.
+    file.write_text(json.dumps(content, default=str, ensure_ascii=False), encoding="utf-8")
+
+
+def _link_entries(original: Path, copy: Path) -> None:
+    if original.is_dir() and os.access(original, os.R_OK):
+        for entry in original.iterdir():
+            (copy / entry.name).symlink_to(entry)
 
 
 def _copy_contents(original: Path, copy: Path, top: Path, left_out: Collection[str]) -> None:

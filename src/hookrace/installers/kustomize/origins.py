@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import dig, name_of
+from hookrace.installers.kustomize.chart_entries import ChartEntry, chart_entries_of
+from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES, InputAllowance, LimitError
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.parsing import parse, refuse_excessive_aliases
 from hookrace.privacy import texts_in
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-_RESOURCE_LIST_FIELDS = ("resources", "bases", "components")
+RESOURCE_LIST_FIELDS = ("resources", "bases", "components")
 _PARSED_FILES_TO_KEEP = 256
 _REMOTE_RESOURCE = re.compile(r"(\w+::)?(https?|ssh)://|git@|github\.com[/:]")
 
@@ -37,7 +39,7 @@ class Kustomization:
         """`members` are the resources of a folder that has no kustomization.yaml of its own."""
         self.folder = folder
         self.remote_resources: list[str] = []  # the URLs among its resources, which kustomize would fetch
-        self.inflates_charts = False  # True if it has `helmCharts`, which only `kustomize --enable-helm` accepts
+        self.charts: list[ChartEntry] = []  # its `helmCharts`, which only `kustomize --enable-helm` accepts
         self.files: list[Path] = []  # every file that it names, including patches and the input of generators
         self._objects_by_kind: dict[str, list[_SourceObject]] = {}
         self._add_kustomization(folder)
@@ -61,9 +63,10 @@ class Kustomization:
             return
         self.files.append(file)
         for kustomization in _documents_in(file):
-            resource_lists = [dig(kustomization.value, field) for field in _RESOURCE_LIST_FIELDS]
+            resource_lists = [dig(kustomization.value, field) for field in RESOURCE_LIST_FIELDS]
             resources = set(texts_in(resource_lists, keys=False))
-            self.inflates_charts |= bool(dig(kustomization.value, "helmCharts"))
+            for chart in chart_entries_of(kustomization.value, folder):
+                self._add_chart(chart)
             self.remote_resources += [text for text in resources if _REMOTE_RESOURCE.match(text)]
             # Many fields can name a file, so every string is tried as a path. Errors are ignored, because most strings
             # are not paths.
@@ -74,6 +77,13 @@ class Kustomization:
                         self._add_resource(_normalized(folder / text))
                     else:
                         self._add_other_file(_normalized(folder / text.rpartition("=")[2]))  # KEY=PATH in a generator
+
+    def _add_chart(self, chart: ChartEntry) -> None:
+        self.charts.append(chart)
+        with suppress(OSError, ValueError):
+            local = _normalized(chart.chart_home / chart.path_in_chart_home)
+            if (local / "Chart.yaml").is_file():
+                self.files += [parent / name for parent, _, names in own_output.walk(local) for name in names]
 
     def _add_resource(self, path: Path) -> None:
         if path.is_dir():
