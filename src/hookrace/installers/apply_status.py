@@ -52,6 +52,10 @@ class ApplyStatus:
         """Record that the documents now exist on the cluster."""
         self._applied |= {document.ref for document in documents}
 
+    def has_applied_crd(self, document: Document) -> bool:
+        """Return True if the install has applied the CRD of the document's kind, which may not be served yet."""
+        return self._crd_of(document.obj) in self._applied
+
     def awaits_prerequisite(self, document: Document) -> bool:
         """Return True if the document's Namespace or CRD is still pending, and can be applied before the document."""
         for prerequisite in self._prerequisites_of(document.obj):
@@ -130,8 +134,7 @@ class ApplyStatus:
         """Return True if the document's transient error has not yet lasted long enough to count as a rejection."""
         if self.awaits_prerequisite(document):
             return True
-        has_new_kind = self._crd_of(document.obj) in self._applied
-        limit_seconds = _NEW_KIND_SECONDS if has_new_kind else _TRANSIENT_SECONDS
+        limit_seconds = _NEW_KIND_SECONDS if self.has_applied_crd(document) else _TRANSIENT_SECONDS
         first_failed_at = self._first_failed_at.setdefault(document.ref, clock.monotonic())
         return clock.monotonic() - first_failed_at < limit_seconds
 

@@ -34,6 +34,8 @@ class DeployTool:
     )
     # Advice for a chart whose webhook refuses the chart's own objects. `{objects}` is filled in.
     chart_race_advice: str = ""
+    # Advice for objects of a kind that the API server does not know, if the tool looks up all kinds first.
+    unknown_kind_advice: str = ""
     ignore_drift_advice: str = ""  # advice on how to stop the tool from reverting a field that another writer sets
 
     def hooks_of(self, obj: Object) -> list[str]:

@@ -119,8 +119,13 @@ def rejected_objects(evidence: Evidence) -> Iterator[Problem]:
     if not (rejections := evidence.timeline.events(events.ObjectRejected)):
         return
     explained = {early.failure.index for early in objects_written_too_early(evidence) if early.failure}
+    of_unknown_kinds: dict[tuple[str, str], list[events.ObjectRejected]] = defaultdict(list)
     for rejection in rejections:
-        if rejection.index not in explained and evidence.concerns_current_version(rejection):
+        if rejection.index in explained or not evidence.concerns_current_version(rejection):
+            continue
+        if _unknown_kind_advice(evidence, rejection):
+            of_unknown_kinds[rejection.release, rejection.ref.group].append(rejection)
+        else:
             yield Problem(
                 Affected.from_event(rejection),
                 _describe_rejection(rejection),
@@ -129,6 +134,24 @@ def rejected_objects(evidence: Evidence) -> Iterator[Problem]:
                 _patch_for_rejection(evidence, rejection),
                 key_detail=rejection.namespace,
             )
+    for first, *others in of_unknown_kinds.values():
+        other_names = join_names(other.subject for other in others if other.ref != first.ref)
+        yield Problem(
+            Affected.from_event(first),
+            _describe_rejection(first) + (f". The same holds for {other_names}." if other_names else ""),
+            _unknown_kind_advice(evidence, first),
+            [first, *others[:5]],
+            NO_PATCH_FOR_ORDERING,
+            key_detail=first.namespace,
+        )
+
+
+def _unknown_kind_advice(evidence: Evidence, rejection: events.ObjectRejected) -> str:
+    """Return the deploy tool's own advice, if it has any and the object was rejected for its unknown kind."""
+    if WriteError.UNKNOWN_KIND not in rejection.classified.write_errors:
+        return ""
+    documents = (document for document in evidence.documents if document.ref == rejection.ref)
+    return next((document.origin.deploy_tool.unknown_kind_advice for document in documents), "")
 
 
 @RULE.detects(Reads.INPUT)

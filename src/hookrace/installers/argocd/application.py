@@ -19,6 +19,7 @@ from hookrace.installers.argocd.application_spec import (
 )
 from hookrace.installers.argocd.controller_settings import ControllerSettings
 from hookrace.installers.argocd.policy import ApplicationPolicy, IgnoredDifference, compile_jq_path
+from hookrace.installers.argocd.versions import CONTROLLER_KINDS, installed_version
 from hookrace.installers.gitops.declaration_errors import DeclarationError
 from hookrace.installers.gitops.declarations import (
     DeclarationReader,
@@ -77,14 +78,19 @@ class ApplicationReader(DeclarationReader):
 
     def with_controller_settings(self, declared: DeclaredRelease, known: KnownObjects) -> DeclaredRelease:
         settings, document, policy = ControllerSettings(known), declared.document, declared.release.sync_policy
-        assert policy is not None
+        assert isinstance(policy, ApplicationPolicy)
         ignored_everywhere = [
             _ignore_rule(
                 document, parse_part(document, entry, ResourceIgnoreDifferences, "ignoreDifferences in argocd-cm")
             )
             for entry in settings.ignored_differences()
         ]
-        policy = replace(policy, ignore_rules=[*policy.ignore_rules, *ignored_everywhere])
+        policy = replace(
+            policy,
+            ignore_rules=[*policy.ignore_rules, *ignored_everywhere],
+            version=installed_version(workload for kind in CONTROLLER_KINDS for workload in known.of_kind(kind)),
+            kinds_with_custom_health_checks=settings.kinds_with_health_checks,
+        )
         declared = replace(declared, release=replace(declared.release, sync_policy=policy))
         if settings.has_health_check_for_applications:
             return declared
@@ -124,10 +130,11 @@ def _retry_seconds(policy: SyncPolicySpec) -> float:
         return math.inf
     total, delay = 0.0, retry.backoff.duration
     for _ in range(retry.limit):
+        # Argo CD counts a retry before it computes the delay, so even the first delay has the factor.
+        delay *= retry.backoff.factor
         if retry.backoff.max_duration:
             delay = min(delay, retry.backoff.max_duration)
         total += delay
-        delay *= retry.backoff.factor
     return total
 
 

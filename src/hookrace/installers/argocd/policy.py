@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import jq
 
 from hookrace.core.kube import Object
 from hookrace.core.tree_diff import FieldPath
+from hookrace.installers.argocd.sync_annotations import options_of
+from hookrace.installers.argocd.versions import Feature, Version
 from hookrace.installers.gitops.managed_fields import managers_of
 from hookrace.installers.gitops.sync_policy import IgnoreRule, SyncPolicy
 
@@ -27,7 +29,22 @@ class ApplicationPolicy(SyncPolicy):
     """An Application's sync settings. The defaults describe an automated sync that prunes and self-heals."""
 
     sync_options: Sequence[str] = ()
-    retry_seconds: float = 155  # the time from the first failed sync to the last retry: 5 + 10 + 20 + 40 + 80 s
+    retry_seconds: float = 310  # the time from the first failed sync to the last retry: 10 + 20 + 40 + 80 + 160 s
+    is_assumed: bool = False  # True if the input has no Application
+    version: Version | None = None  # the version of Argo CD, if the input installs it
+    kinds_with_custom_health_checks: Sequence[tuple[str, str]] = ()  # globs for the group and the kind
+
+    def switches_off(self, action: Literal["Prune", "Delete"], obj: Object) -> bool:
+        """Return True if the object's own sync option is false, or else the Application's."""
+        options = options_of(obj)
+        if Feature.KEEP_OBJECTS_OF_AN_APPLICATION.exists_in(self.version):
+            options += self.sync_options
+        return next((option for option in options if option.startswith(f"{action}=")), "") == f"{action}=false"
+
+    def skips_dry_run_on_missing_resource(self, obj: Object) -> bool:
+        """Return True if a sync may begin although the API server does not know the object's kind."""
+        inherited = self.sync_options if Feature.SKIP_DRY_RUN_FOR_AN_APPLICATION.exists_in(self.version) else ()
+        return "SkipDryRunOnMissingResource=true" in (*options_of(obj), *inherited)
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,15 @@ HOOK = "argocd.argoproj.io/hook"
 _HOOK_DELETE_POLICY = "argocd.argoproj.io/hook-delete-policy"
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 
-# The Helm hook events that match each of Argo CD's phases. A sync is both an install and an upgrade.
-_HELM_EVENTS_BY_PHASE = {
+# The Helm hook events that match each of Argo CD's types of hook. A sync is both an install and an upgrade.
+_HELM_EVENTS_BY_SYNC_HOOK = {
     "PreSync": ("pre-install", "pre-upgrade"),
     "Sync": ("sync",),
     "PostSync": ("post-install", "post-upgrade"),
-    "PreDelete": ("pre-delete",),
-    "PostDelete": ("post-delete",),
+    "SyncFail": (),
+    "Skip": (),
 }
+_HELM_EVENT_BY_DELETION_HOOK = {"PreDelete": "pre-delete", "PostDelete": "post-delete"}
 _DELETE_POLICIES_BY_HELM_NAME = {
     "hook-succeeded": "HookSucceeded",
     "hook-failed": "HookFailed",
@@ -31,14 +32,18 @@ def hooks_of(obj: Object) -> list[str]:
 
     An ordinary object has no events. A hook that Argo CD runs in none of its phases has the single event `never`.
     """
-    phases, helm_events = annotation_list(obj, HOOK), annotation_list(obj, helm.HOOK)
-    if not phases:
-        if helm_events in ([], ["crd-install"]):
-            return []
-        phases = [phase for phase, events in _HELM_EVENTS_BY_PHASE.items() if set(events) & set(helm_events)]
-    hook_events: list[str] = []
-    for phase in phases:
-        hook_events += _HELM_EVENTS_BY_PHASE.get(phase, ())
+    annotations = annotations_of(obj)
+    if HOOK not in annotations and annotations.get(helm.HOOK, "crd-install") == "crd-install":
+        return []
+    own_types, helm_events = annotation_list(obj, HOOK), annotation_list(obj, helm.HOOK)
+    # Only a valid sync hook of Argo CD's own hides Helm's hooks, and it never hides those of a deletion.
+    sync_hooks = [name for name in own_types if name in _HELM_EVENTS_BY_SYNC_HOOK] or [
+        name for name in ("PreSync", "PostSync") if set(_HELM_EVENTS_BY_SYNC_HOOK[name]) & set(helm_events)
+    ]
+    hook_events = [event for name in sync_hooks for event in _HELM_EVENTS_BY_SYNC_HOOK[name]]
+    for name, event in _HELM_EVENT_BY_DELETION_HOOK.items():
+        if name in own_types or event in helm_events:
+            hook_events.append(event)
     return hook_events or ["never"]
 
 
@@ -52,7 +57,7 @@ def wave_of(obj: Object) -> int:
 
 def delete_policies_of(hook: Object) -> set[str]:
     """Return the hook's delete policies, under Argo CD's names."""
-    policies = set(annotation_list(hook, _HOOK_DELETE_POLICY))
+    policies = set(annotation_list(hook, _HOOK_DELETE_POLICY)) & set(_DELETE_POLICIES_BY_HELM_NAME.values())
     for helm_name in annotation_list(hook, helm.HOOK_DELETE_POLICY):
         if helm_name in _DELETE_POLICIES_BY_HELM_NAME:
             policies.add(_DELETE_POLICIES_BY_HELM_NAME[helm_name])

@@ -35,6 +35,11 @@ ARGO_CD = ArgoCdDeployTool(
         "certificate, or list the Secret's data and the caBundle under ignoreDifferences, with "
         "RespectIgnoreDifferences=true."
     ),
+    unknown_kind_advice=(
+        "Check the apiVersion. If the CRD is created while the Application syncs, annotate the objects with "
+        f"{sync_annotations.SYNC_OPTIONS}: SkipDryRunOnMissingResource=true, and give them a later sync wave than "
+        "what creates the CRD."
+    ),
     ignore_drift_advice=(
         "list it under the Application's ignoreDifferences, with the sync option RespectIgnoreDifferences=true"
     ),

@@ -28,6 +28,20 @@ def drift_of(document: Document, live: Object, policy: SyncPolicy) -> Iterator[D
             yield Drift(document, _field_name(desired, difference.path), managers_of(live, difference.right_path))
 
 
+def is_in_sync(document: Document, live: Object, last_applied: Object, policy: SyncPolicy) -> bool:
+    """Return True if an apply would change only fields that the policy ignores.
+
+    An apply also removes the fields that the last apply had and that the document no longer has.
+    """
+    desired = _with_string_data_encoded(document.obj)
+    removed = (
+        difference
+        for difference in _differences_in_desired_fields(_with_string_data_encoded(last_applied), desired)
+        if difference.right is None or isinstance(difference.left, list)
+    )
+    return not any(drift_of(document, live, policy)) and all(policy.ignores(live, field.path) for field in removed)
+
+
 def with_ignored_fields_from(live: Object, desired: Object, policy: SyncPolicy) -> Object:
     """Return a copy of the desired object in which each field that the policy ignores has its live value."""
     desired = _with_string_data_encoded(desired)

@@ -1,6 +1,5 @@
 """The base class for simulated GitOps controllers. They write to the cluster with the real kubectl."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -59,11 +58,6 @@ class GitOpsInstaller(ApplyingInstaller):
         If --tool selected the controller, the default is to prune and to correct drift.
         """
         return self.batch.release.sync_policy or SyncPolicy()
-
-    @property
-    def _retry_seconds(self) -> float:
-        """How long the real controller keeps trying after a failed sync."""
-        return math.inf
 
     def _may_prune(self, document: Document) -> bool:
         return self._policy.prunes and not document.hooks
@@ -165,11 +159,7 @@ class GitOpsInstaller(ApplyingInstaller):
 
         def try_once() -> bool:
             errors = self._retryable_errors_of(attempt, documents, timeout)
-            if clock.now() - started_at >= self._retry_seconds:
-                for error in errors:
-                    if error.classified.call_failed:
-                        self._context.apply_status.record_tool_failure(f"{self.tool.display_name}'s sync", error)
-            if errors and self._is_stalled(started_at, timeout):
+            if errors and is_stalled(self._context, started_at, timeout):
                 raise sync_stalled(self._context, self.tool, step_name, errors[0].document, errors[0].message)
             return not errors
 
@@ -180,28 +170,26 @@ class GitOpsInstaller(ApplyingInstaller):
     def _retryable_errors_of(
         self, attempt: ApplyAttempt, documents: Sequence[Document], timeout: float
     ) -> list[ApplyError]:
-        """Call `attempt`, and return the errors that a retry may fix.
-
-        A permanent error fails an upgrade. During an install, the rejected document is left out and the sync continues.
-        """
-        if self._is_upgrading:
-            errors = attempt(documents, timeout)
-            if permanent_errors := [error for error in errors if not error.is_transient]:
-                raise _UpgradeFailed(permanent_errors)
-            return errors
-        status = self._context.apply_status
+        """Call `attempt` on the documents that are not left out, and return the errors that a retry may fix."""
+        rejected = () if self._is_upgrading else self._context.apply_status.rejected_documents
         while True:
-            errors = attempt(
-                [document for document in documents if document.ref not in status.rejected_documents], timeout
-            )
-            retryable = [error for error in errors if status.should_retry(error)]
+            errors = attempt([document for document in documents if document.ref not in rejected], timeout)
+            retryable = self._retryable_errors(errors)
             # If every failed document was left out, retry at once, because those documents may have prevented the
             # remaining documents from being applied.
             if retryable or not errors:
                 return retryable
 
-    def _is_stalled(self, started_at: float, timeout: float) -> bool:
-        return clock.now() - started_at > timeout or self._context.servers.is_at_a_standstill(started_at)
+    def _retryable_errors(self, errors: Sequence[ApplyError]) -> list[ApplyError]:
+        """Return the errors that a retry may fix.
+
+        A permanent error fails an upgrade. During an install, the rejected document is left out and the sync continues.
+        """
+        if not self._is_upgrading:
+            return [error for error in errors if self._context.apply_status.should_retry(error)]
+        if permanent_errors := [error for error in errors if not error.is_transient]:
+            raise _UpgradeFailed(permanent_errors)
+        return list(errors)
 
     def _delete_until_gone(self, documents: Sequence[Document], timeout: float) -> Steps[bool]:
         """Delete the documents, retrying if a webhook refuses. Return True if all are gone within the timeout."""
@@ -216,6 +204,11 @@ class GitOpsInstaller(ApplyingInstaller):
             return not remaining
 
         return (yield from poll_until(delete_remaining, timeout))
+
+
+def is_stalled(context: InstallContext, started_at: float, timeout: float) -> bool:
+    """Return True if it is pointless to go on with a wait that began at `started_at`."""
+    return clock.now() - started_at > timeout or context.servers.is_at_a_standstill(started_at)
 
 
 def sync_stalled(context: InstallContext, tool: DeployTool, step_name: str, document: Document, why: str) -> WaitFailed:

@@ -63,6 +63,15 @@ def test_a_placeholder_in_a_crd_is_one_finding_for_all_its_objects(bundle, have_
     assert [bool(finding.patch) for finding in shown] == have_patches
 
 
+@pytest.mark.parametrize(("tool", "finding_count"), [("argocd", 1), ("flux", 2)])
+def test_the_unknown_kinds_that_stop_one_sync_are_one_finding(tool, finding_count, tmp_path):
+    foreign = [WIDGET.replace("acme.example", "other.test").replace("first", name) for name in ("first", "second")]
+    subject = BASE_INSTALL.edited(*map(add_document, foreign)).with_options(tool=tool).read(tmp_path)
+    widgets = [widget for widget in subject.install.documents if widget.ref.kind == "Widget"]
+    rejections = [events.ObjectRejected(error=UNKNOWN_KIND, **about(widget)) for widget in widgets]
+    assert len(install_failures(subject, *rejections)) == finding_count
+
+
 @pytest.mark.parametrize("failed", ["by-flux", "by-argo"])
 def test_a_rejection_belongs_to_its_own_release_of_a_chart(failed, tmp_path):
     files = {

@@ -4,7 +4,7 @@ import math
 
 import pytest
 from unit.installers.declarations import GATE, SETTINGS_CHART, application, discovered, left_out, objects_in, settings
-from unit.samples import obj
+from unit.samples import obj, text_of, workload
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import name_of
@@ -63,11 +63,11 @@ def test_image_overrides_become_a_kustomizations_entries(write_files, kustomize)
     ("policy", "seconds"),
     [
         ("{}", 0),
-        ("{automated: {}}", 155),
+        ("{automated: {}}", 10 + 20 + 40 + 80 + 160),
         ("{automated: {enabled: false}}", 0),
         ("{automated: {}, retry: {limit: 0}}", 0),
         ("{retry: {limit: -1}}", math.inf),
-        ("{retry: {limit: 3, backoff: {duration: 1m, factor: 3, maxDuration: '200'}}}", 60 + 180 + 200),
+        ("{retry: {limit: 3, backoff: {duration: 1m, factor: 3, maxDuration: '200'}}}", 180 + 200 + 200),
     ],
 )
 def test_how_long_argo_cd_retries(write_files, policy, seconds):
@@ -115,7 +115,6 @@ def test_what_cannot_be_followed_is_refused_with_its_cause(write_files, apps, ca
     [
         ("gate, plugin: {name: x}", {}, "a plugin"),
         ("gate", {"gate/a.jsonnet": "{}"}, "Jsonnet"),
-        ("gate", {"gate/kustomization.yaml": "helmCharts: [{name: a}]"}, "helmCharts"),
         ("chart, helm: {valueFiles: ['https://a.example/v.yaml']}", {}, "a URL as a values file"),
     ],
 )
@@ -123,6 +122,24 @@ def test_what_cannot_be_rendered_is_left_out_and_the_rest_is_read(write_files, s
     apps = application("gate", source) + application("other", "other")
     write_files(SETTINGS_CHART | {"apps.yaml": apps, "gate/a.yaml": GATE, "other/a.yaml": settings("a")} | files)
     assert (cause in left_out()["gate"], list(discovered())) == (True, ["manifests", "other"])
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "version"),
+    [
+        ("argocd-application-controller", "example.com/argoproj/argocd:v3.2.7", (3, 2)),
+        ("argocd-application-controller", "example.com/argoproj/argocd@sha256:ab", (2, 14)),
+        ("argocd-application-controller", "example.com/argoproj/argocd:latest", None),
+        ("argocd-application-controller", "example.com/other:v1.0.0", None),
+        ("runs-the-cli", "example.com/argoproj/argocd:v3.2.7", None),
+    ],
+)
+def test_the_version_is_that_of_the_controller_that_another_application_installs(write_files, name, image, version):
+    controller = workload(name, container={"image": image})
+    controller["metadata"]["labels"] = {"app.kubernetes.io/version": "v2.14.1"}
+    apps = application("gate", "gate") + application("argocd", "argocd")
+    write_files({"apps.yaml": apps, "gate/a.yaml": GATE, "argocd/a.yaml": text_of(controller)})
+    assert discovered()["gate"].sync_policy.version == version
 
 
 def test_a_file_with_the_skip_marker_is_not_read(write_files):

@@ -71,22 +71,6 @@ def test_a_hook_is_recreated_and_deleted_as_its_policy_says(bench):
     ]
 
 
-@pytest.mark.parametrize(
-    ("own_options", "application_options", "command"),
-    [
-        ("", [], "apply"),
-        ("Force=true", [], "apply --force"),
-        ("", ["ServerSideApply=true"], "apply --server-side --force-conflicts"),
-        ("ServerSideApply=false", ["ServerSideApply=true"], "apply"),
-        ("Replace=true", [], "create"),
-    ],
-)
-def test_sync_options_choose_the_command(bench, own_options, application_options, command):
-    policy = ApplicationPolicy(sync_options=application_options)
-    bench.install(bench.installer(ARGO_CD, config_map("a", {OPTIONS: own_options}), sync_policy=policy))
-    assert " ".join(bench.kubectl_calls[0].arguments).startswith(f"{command} --field-manager=argocd-controller")
-
-
 @pytest.mark.parametrize(("prunes", "left"), [(True, ["kept", "spared"]), (False, ["dropped", "kept", "spared"])])
 def test_an_upgrade_prunes_as_the_policy_says_but_never_a_crd(bench, prunes, left):
     objects = [config_map("dropped"), config_map("kept"), config_map("spared", {OPTIONS: "Prune=false"}), crd()]
@@ -114,7 +98,7 @@ def test_an_uninstall_runs_its_hook_and_deletes_from_the_highest_wave_down(bench
         ["ConfigMap/bye"],
         ["ConfigMap/late"],
         ["ValidatingWebhookConfiguration/guard"],
-        ["Service/guard"],
+        ["Service/guard", "ConfigMap/bye"],
     ]
     assert bench.server.names("ConfigMap") == ["marked"]
 

@@ -36,6 +36,30 @@ def test_phases_come_before_waves_and_waves_before_kinds():
     ]
 
 
+@pytest.mark.parametrize(
+    ("own", "helms", "hook_events"),
+    [
+        (None, None, []),
+        (None, "crd-install", []),
+        (None, "sync", ["never"]),
+        ("Presync", None, ["never"]),
+        ("Presync", "post-install", ["post-install", "post-upgrade"]),
+        ("Skip", "post-install", ["never"]),
+        ("Sync", "pre-install,pre-delete", ["sync", "pre-delete"]),
+        ("PostDelete", "pre-upgrade", ["pre-install", "pre-upgrade", "post-delete"]),
+    ],
+)
+def test_only_a_valid_sync_hook_of_argo_cd_hides_helms_sync_hooks(own, helms, hook_events):
+    annotations = {key: value for key, value in ((HOOK, own), ("helm.sh/hook", helms)) if value}
+    assert ARGO_CD.hooks_of(config_map("a", annotations)) == hook_events
+
+
+def test_an_autoscaler_of_the_first_api_version_has_its_conditions_in_an_annotation():
+    desired = obj("autoscaling/v1", "HorizontalPodAutoscaler", "a")
+    conditions = {"autoscaling.alpha.kubernetes.io/conditions": '[{"type": "AbleToScale", "status": "True"}]'}
+    assert [is_healthy(desired, live) for live in (desired, annotated(desired, conditions))] == [False, True]
+
+
 def test_a_namespace_moves_ahead_of_the_first_object_in_it():
     namespace = annotated(obj("v1", "Namespace", NAMESPACE), {WAVE: "5"})
     documents = documents_of(namespace, config_map("hook", {HOOK: "PreSync"}), tool=ARGO_CD)
@@ -57,6 +81,8 @@ def test_what_came_last_is_pruned_first(prune_all_last, expected):
         ("batch/v1", "Job", "Complete"),
         ("cert-manager.io/v1", "Certificate", "Ready"),
         ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "Established"),
+        ("apiregistration.k8s.io/v1", "APIService", "Available"),
+        ("autoscaling/v2", "HorizontalPodAutoscaler", "AbleToScale"),
     ],
 )
 def test_health_is_the_kinds_own_condition(api_version, kind, condition):
