@@ -15,6 +15,7 @@ from hookrace.core.errors import InputError
 
 DEFAULT_FILE = "hookrace.toml"
 
+_MAX_FILE_NAME_BYTES, _MAX_PATH_BYTES = 255, 4095
 _NOT_A_PATH = re.compile(r"-$|git:|\w+://")  # standard input, a git reference or a URL
 _PROFILE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 
@@ -175,11 +176,23 @@ def _option_values(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if option.name not in table:
             continue
         value = table[option.name]
+        if option.paths is not Paths.NEVER:
+            _refuse_overlong_names(option.public_name, value if option.is_repeatable else [value])
         if option.is_repeatable:
             values[option.name] = tuple(_rebase_path(item, folder, option.paths) for item in value)
         else:
             values[option.name] = _rebase_path(value, folder, option.paths)
     return values
+
+
+def _refuse_overlong_names(setting: str, paths: Sequence[str]) -> None:
+    """The file system raises an error for such a name, even when it is asked only whether the file exists."""
+    for path in paths:
+        is_too_long = len(path.encode()) > _MAX_PATH_BYTES or any(
+            len(name.encode()) > _MAX_FILE_NAME_BYTES for name in path.split("/")
+        )
+        if is_too_long and not _NOT_A_PATH.match(path):
+            raise InputError(f"the setting {setting} has a name that is too long for a file. Check the path.")
 
 
 def _rebase_path(value: Any, folder: Path, paths: Paths) -> Any:
