@@ -21,6 +21,10 @@ SECOND_NAME = "MutatingAdmissionWebhook, generateName: "
 INSTALLS = {
     "repeated-name": cold_start("olm_duplicate_names"),
     "distinct-names": cold_start("olm_duplicate_names", (f"{SECOND_NAME}a.", f"{SECOND_NAME}b.")),
+    # OLM's mount takes the place of the bundle's own, whose Secret does not exist.
+    "replaced-mount": cold_start(
+        "olm_deployment", ("name: webhook-cert", "name: cert"), ("/certs", "/tmp/k8s-webhook-server/serving-certs")
+    ),
     "api-service": cold_start("olm_apiservice"),
     "single-namespace": cold_start("olm_single_namespace"),
 }
@@ -47,7 +51,7 @@ def test_a_bundle_that_olm_refuses_is_one_error(installed):
     assert (error.id, error.basis, "generateName" in error.summary) == ("install-fails", "observed", True)
 
 
-@pytest.mark.parametrize("name", ["distinct-names", "api-service", "single-namespace"])
+@pytest.mark.parametrize("name", ["distinct-names", "replaced-mount", "api-service", "single-namespace"])
 def test_the_webhooks_of_a_valid_install_answer(installed, name):
     assert installed[name].ids("error") == set()
     assert {webhook.exercised for webhook in installed[name].webhooks} == {True}

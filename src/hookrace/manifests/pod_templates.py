@@ -107,12 +107,15 @@ class _DataSource(NamedTuple):
 
 
 def _volume_sources(pod: Object) -> Iterator[_DataSource]:
+    """The kubelet skips a volume that no container mounts. The scheduler needs such a volume's claim regardless."""
+    mounted = {mount.get("name") for container in containers_of(pod) for mount in container.get("volumeMounts", [])}
     for volume in pod.get("volumes", []):
         field = f"volumes[{volume.get('name')}]"
-        for name, spec in secret_sources(volume):
-            yield _DataSource("Secret", name, spec, field)
-        for source in (volume, *dig(volume, "projected", "sources", default=[])):
-            yield _DataSource("ConfigMap", dig(source, "configMap", "name"), source.get("configMap", {}), field)
+        if volume.get("name") in mounted:
+            for name, spec in secret_sources(volume):
+                yield _DataSource("Secret", name, spec, field)
+            for source in (volume, *dig(volume, "projected", "sources", default=[])):
+                yield _DataSource("ConfigMap", dig(source, "configMap", "name"), source.get("configMap", {}), field)
         yield _DataSource("PersistentVolumeClaim", dig(volume, "persistentVolumeClaim", "claimName"), {}, field)
 
 

@@ -4,14 +4,16 @@ from unit.samples import workload
 from hookrace.manifests.pod_templates import pod_spec_of, port_number, references, runs_to_completion
 
 
-def test_every_object_that_a_pod_needs_is_listed_and_no_optional_one():
+def test_every_object_that_a_pod_needs_is_listed_and_no_optional_or_unmounted_one():
     container = {
         "envFrom": [{"configMapRef": {"name": "env"}}, {"secretRef": {"name": "spare", "optional": True}}],
         "env": [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "login", "key": "token"}}}],
+        "volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in ("tls", "both")],
     }
     volumes = [
         {"name": "tls", "secret": {"secretName": "tls", "items": [{"key": "tls.crt", "path": "cert"}]}},
         {"name": "both", "projected": {"sources": [{"secret": {"name": "ca"}}, {"configMap": {"name": "rules"}}]}},
+        {"name": "not-mounted", "secret": {"secretName": "unused"}},
         {"name": "data", "persistentVolumeClaim": {"claimName": "data"}},
     ]
     pod = pod_spec_of(workload(container=container, pod={"volumes": volumes, "priorityClassName": "high"}))

@@ -42,7 +42,8 @@ def reading(kind, name, key, **more):
 
 
 def mounting(secret):
-    return other(volumes=[{"name": "v", "secret": {"secretName": secret}}])
+    mounts = {"volumeMounts": [{"name": "v", "mountPath": "/v"}]}
+    return other(mounts, volumes=[{"name": "v", "secret": {"secretName": secret}}])
 
 
 def certificate(**issuer):

@@ -90,7 +90,9 @@ class RuntimeWriters:
             if ref in programs.certgens:
                 continue
             # Ignore later containers: an init container starts even if their environment cannot be resolved yet.
-            pod_so_far = pod | {"initContainers": init_containers[:position], "containers": [container]}
+            # Their volumes still count, because the kubelet mounts them all before it starts any container.
+            all_mounts = [{"volumeMounts": other.get("volumeMounts", [])} for other in containers_of(pod)]
+            pod_so_far = pod | {"initContainers": init_containers[:position], "containers": [container, *all_mounts]}
             runs_real_program = programs.runs_real_image(container) or ref in programs.kubectl_arguments
             yield _Program(account, workload.ref.namespace, list(references(pod_so_far)), runs_real_program)
 
