@@ -1,13 +1,12 @@
 """Syncs and deletes an Application as Argo CD does."""
 
 import itertools
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 
 from hookrace.cluster.api import UnknownKind
 from hookrace.core import clock, events
-from hookrace.core.kube import Object, ObjectRef, annotations_of, describe
+from hookrace.core.kube import Object, ObjectRef, describe
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.argocd import sync_annotations
 from hookrace.installers.argocd.kubectl_commands import commands_for, may_recreate
@@ -28,7 +27,6 @@ from hookrace.installers.steps import Steps, YieldReason, pause, run_to_completi
 from hookrace.manifests.manifest import Document, Manifest
 
 _SECONDS_BETWEEN_WAVES = 2
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _FEATURES_BY_DELETION_EVENT = {"pre-delete": Feature.PRE_DELETE_HOOKS, "post-delete": Feature.POST_DELETE_HOOKS}
 
 
@@ -79,10 +77,14 @@ class ArgoCdInstaller(GitOpsInstaller):
         self._last_applied = {
             document.ref: document.obj
             for installer in earlier
-            if isinstance(installer, ArgoCdInstaller) and installer is not self  # A rollback passes itself.
+            if isinstance(installer, ArgoCdInstaller)
             for document in installer.batch.documents
         }
         return super().upgrade(earlier, timeout)
+
+    def roll_back(self, later: Sequence[Installer], timeout: float) -> list[ApplyError]:
+        """The user reverts the commit, which Argo CD syncs like any other."""
+        return self.upgrade(later, timeout)
 
     def uninstall(self, timeout: float) -> None:
         self._record_action("deletes")
@@ -199,7 +201,7 @@ class ArgoCdInstaller(GitOpsInstaller):
         live = None if document.hooks else self._find_live(document)
         if live is None:
             return True
-        last_applied = self._last_applied.get(document.ref) or json.loads(annotations_of(live).get(_LAST_APPLIED, "{}"))
+        last_applied = self._last_applied.get(document.ref)
         # An object that Argo CD has not applied lacks its tracking annotation, and so is out of sync.
         return not last_applied or not is_in_sync(document, live, last_applied, self._policy)
 

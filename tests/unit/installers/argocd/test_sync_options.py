@@ -1,7 +1,5 @@
 """How sync options and the version of Argo CD decide what is written, and with which command."""
 
-import json
-
 import pytest
 from unit.installers.bench import NAMESPACE, TIMEOUT, annotated, config_map
 from unit.samples import crd, obj, service, workload
@@ -95,11 +93,10 @@ ONLY_OUT_OF_SYNC = ApplicationPolicy(
 @pytest.mark.parametrize("is_rollback", [False, True])
 def test_only_what_is_out_of_sync_is_applied_but_every_hook_is(bench, new_data, is_applied, is_rollback):
     old, hook = config_map("a", data=OLD_DATA), config_map("hook", {HOOK: "PreSync"})
-    last_applied = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(old)} if is_rollback else None
-    bench.add(config_map("a", last_applied, data=OLD_DATA | {"injected": "real", "added": "by another"}), hook)
+    bench.add(config_map("a", data=OLD_DATA | {"injected": "real", "added": "by another"}), hook)
     earlier = bench.installer(ARGO_CD, old, hook)
     new = bench.installer(ARGO_CD, config_map("a", data=new_data), hook, sync_policy=ONLY_OUT_OF_SYNC)
-    assert (new.roll_back(TIMEOUT) if is_rollback else new.upgrade([earlier], TIMEOUT)) == []
+    assert (new.roll_back if is_rollback else new.upgrade)([earlier], TIMEOUT) == []
     assert bench.kubectl_runs() == [["ConfigMap/hook"], *([["ConfigMap/a"]] if is_applied else [])]
 
 
