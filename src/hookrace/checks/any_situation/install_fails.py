@@ -20,7 +20,7 @@ from hookrace.checks.framework.problems import Affected, Patch, Problem, Symptom
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events
 from hookrace.core.error_classifier import WriteError
-from hookrace.core.kube import describe
+from hookrace.core.kube import describe, version_of
 from hookrace.core.migration import LegacyKey
 from hookrace.installers.apply_status import rejection_of
 from hookrace.manifests.conversion_bundles import has_placeholder_bundle
@@ -103,14 +103,18 @@ def mistakes_in_the_order(evidence: Evidence) -> Iterator[Problem]:
 def sync_that_stalls(evidence: Evidence) -> Iterator[Problem]:
     sync = unexplained_stalled_sync(evidence)
     if sync and not sync.is_refused_after_restore:
+        # Whether an unserved version stalls a sync or is rejected depends on timing, so both get one key.
+        version_advice = _unserved_version_advice(evidence, sync.stall)
+        stall_key = f"sync/{sync.stall.namespace}".rstrip("/")
         yield Problem(
             Affected.from_event(sync.stall),
             sync.description,
-            sync.advice,
+            version_advice or sync.advice,
             [sync.stall, sync.missed_deadline, *sync.failed_mounts[-1:]],
             move_secrets_into_wave(evidence, sync),
             what_is_untested=describe_what_is_untested(evidence),
-            key_detail=f"sync/{sync.stall.namespace}".rstrip("/"),
+            key_detail=sync.stall.namespace if version_advice else stall_key,
+            legacy_keys=[LegacyKey(detail_part=stall_key)] if version_advice else [],
         )
 
 
@@ -151,7 +155,26 @@ def _unknown_kind_advice(evidence: Evidence, rejection: events.ObjectRejected) -
     if WriteError.UNKNOWN_KIND not in rejection.classified.write_errors:
         return ""
     documents = (document for document in evidence.documents if document.ref == rejection.ref)
-    return next((document.origin.deploy_tool.unknown_kind_advice for document in documents), "")
+    tools_advice = next((document.origin.deploy_tool.unknown_kind_advice for document in documents), "")
+    return _unserved_version_advice(evidence, rejection) or tools_advice
+
+
+def _unserved_version_advice(evidence: Evidence, failure: events.EventWithError) -> str:
+    """Return advice if the input has the CRD of the failed object, and that CRD does not serve the object's version."""
+    ref = failure.ref
+    crd, document = (
+        evidence.manifest.crds.get((ref.group, ref.kind)),
+        evidence.manifest.find(ref.kind, ref.name, ref.namespace, ref.group),
+    )
+    if not crd or not document:
+        return ""
+    served = [version["name"] for version in crd["spec"]["versions"] if version.get("served")]
+    if version_of(document.obj) in served:
+        return ""
+    return (
+        f"{describe(crd)} does not serve the version {version_of(document.obj)}. Use one that it serves "
+        f"({', '.join(served) or 'it has none'}), or install a CRD that serves this version."
+    )
 
 
 @RULE.detects(Reads.INPUT)

@@ -84,3 +84,13 @@ def test_a_rejection_belongs_to_its_own_release_of_a_chart(failed, tmp_path):
     (rejected,) = [settings for settings in subject.install.documents if settings.ref.name == failed]
     (finding,) = install_failures(subject, events.ObjectRejected(error="invalid", **about(rejected)))
     assert finding.release == failed
+
+
+def test_a_version_that_the_crd_does_not_serve_has_one_key_whether_it_stalls_a_sync_or_is_rejected(tmp_path):
+    install = BASE_INSTALL.edited(add_document(WIDGET.replace("/v1", "/v0"))).with_options(tool="argocd")
+    subject = install.read(tmp_path)
+    (widget,) = subject.install.manifest.of_kind("Widget")
+    (rejected,) = install_failures(subject, events.ObjectRejected(error=UNKNOWN_KIND, **about(widget)))
+    stall = events.SyncStalled(error=UNKNOWN_KIND, program="Argo CD", where="wave 0", **about(widget))
+    (stalled,) = install_failures(subject, stall, events.DeadlineMissed(reason=events.GITOPS_SYNC_STALLED))
+    assert (stalled.key, stalled.fix) == (rejected.key, rejected.fix)
