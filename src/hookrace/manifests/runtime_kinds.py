@@ -6,30 +6,42 @@ CRD before the install, so its cluster cannot show that an object of the kind wa
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.core.kube import dig
+from hookrace.core.kube import Object, dig
 from hookrace.manifests.kinds import BUILT_IN_GROUPS
-from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.manifest import Document
+
+# Where a custom object holds the spec of a CRD.
+_PATHS_OF_A_CRD_SPEC = (("spec", "crd", "spec"), ("spec",))
+_FIELDS_WITH_NAMES = ("names", "claimNames")
+
+
+def definitions_by_kind(documents: Sequence[Document]) -> dict[tuple[str, str], Document]:
+    """Map each group and kind that the documents use to the custom object among them that defines it, if any."""
+    used = {(document.ref.group, document.ref.kind) for document in documents}
+    definitions = {}
+    for document in documents:
+        if document.ref.group in BUILT_IN_GROUPS:
+            continue
+        for stated_group, defined_kind in _kinds_described_in(document.obj):
+            for group, kind in used:
+                # An operator that lets nobody choose the group uses one beside its own.
+                is_sibling_group = group.partition(".")[2] == document.ref.group.partition(".")[2]
+                is_defined = kind == defined_kind and (group == stated_group if stated_group else is_sibling_group)
+                if is_defined and kind != document.ref.kind:
+                    definitions[group, kind] = document
+    return definitions
 
 
 def objects_of_runtime_kinds(documents: Sequence[Document]) -> Iterator[tuple[Document, Document]]:
-    """Yield each object whose kind another of the custom objects defines, together with that other object."""
-    custom = [document for document in documents if document.ref.group not in BUILT_IN_GROUPS]
-    sources = {kind: document for document in custom for kind in _kinds_named_in(document.obj.get("spec"))}
-    crds = Manifest(documents, []).crds
-    for document in custom:
-        group, kind = document.ref.group, document.ref.kind
-        source = sources.get((group, kind)) or sources.get(("", kind))
-        if source and source.ref.kind != kind and (group, kind) not in crds:
-            yield document, source
+    """Yield each object whose kind another of the objects defines, together with that other object."""
+    definitions = definitions_by_kind(documents)
+    for document in documents:
+        if definition := definitions.get((document.ref.group, document.ref.kind)):
+            yield document, definition
 
 
-def _kinds_named_in(spec: object) -> Iterator[tuple[str, str]]:
-    """Yield the group (or "") and the kind from each part of a spec that has the shape of a CRD's spec."""
-    if not isinstance(spec, dict):
-        return
-    for field, value in spec.items():
-        kind = dig(value, "kind")
-        if field in ("names", "claimNames") and isinstance(kind, str):
-            yield str(spec.get("group", "")), kind
-        elif field in ("crd", "spec"):
-            yield from _kinds_named_in(value)
+def _kinds_described_in(obj: Object) -> Iterator[tuple[object, object]]:
+    for path in _PATHS_OF_A_CRD_SPEC:
+        for field in _FIELDS_WITH_NAMES:
+            if kind := dig(obj, *path, field, "kind"):
+                yield dig(obj, *path, "group"), kind

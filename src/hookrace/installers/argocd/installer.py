@@ -11,7 +11,6 @@ from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.argocd import sync_annotations
 from hookrace.installers.argocd.kubectl_commands import commands_for, may_recreate
 from hookrace.installers.argocd.policy import ApplicationPolicy
-from hookrace.installers.argocd.runtime_kinds import definitions_by_kind
 from hookrace.installers.argocd.versions import Feature, format_version, installed_version
 from hookrace.installers.argocd.wave_health import WaveHealth
 from hookrace.installers.argocd.waves import SyncPhase, group_into_prune_waves, group_into_waves, kind_rank
@@ -25,6 +24,7 @@ from hookrace.installers.kubectl.applying import RETRY_SECONDS
 from hookrace.installers.kubectl.kubectl_runner import DRY_RUN_FLAG, without_failed
 from hookrace.installers.steps import Steps, YieldReason, pause, run_to_completion
 from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.runtime_kinds import definitions_by_kind
 
 _SECONDS_BETWEEN_WAVES = 2
 _FEATURES_BY_DELETION_EVENT = {"pre-delete": Feature.PRE_DELETE_HOOKS, "post-delete": Feature.POST_DELETE_HOOKS}
