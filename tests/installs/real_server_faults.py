@@ -108,10 +108,10 @@ _READS_ITS_SETTINGS = with_go_server(
 _NO_PRE_STOP_HOOK = BASE_INSTALL.edited(("        lifecycle: {preStop: {sleep: {seconds: 5}}}\n", ""))
 
 
-def _shutdown_fault(stop_mode):
+def _shutdown_fault(stop_mode, severity="warning"):
     return Fault(
         "rollout-gap",
-        "warning",
+        severity,
         "rollout",
         with_go_server(_NO_PRE_STOP_HOOK, f"-stop={stop_mode}"),
         with_go_server(_NO_PRE_STOP_HOOK),
@@ -165,8 +165,8 @@ GO_SERVER_FAULTS = {
         _READS_ITS_SETTINGS,
     ),
     "stops-at-once": _shutdown_fault("at-once"),
-    "drops-connections": _shutdown_fault("drop"),
-    "closes-idle": _shutdown_fault("close-idle"),
+    "drops-connections": _shutdown_fault("drop", "info"),
+    "closes-idle": _shutdown_fault("close-idle", "info"),
 }
 
 

@@ -63,13 +63,6 @@ def count_calls_sent_to(evidence: Evidence, server: Server) -> int:
     return max((sent.calls.get(server.key, 0) for sent in evidence.timeline.events(events.CallsSent)), default=0)
 
 
-def describe_lost_fraction(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> str:
-    """Return a phrase such as "3 of 60 calls (5%)". A share below 1% gets no percentage."""
-    total = max(count_calls_sent_to(evidence, server), len(lost))
-    share = f"{len(lost)} of {total} calls"
-    return f"{share} ({len(lost) / total:.0%})" if len(lost) * 100 >= total else share
-
-
 def exercised_webhooks(evidence: Evidence, server: Server) -> list[Webhook]:
     """Return the server's webhooks that were called. All are reported, because which one loses a call is random."""
     exercised_keys = {event.key for event in evidence.timeline.events(events.WebhookExercised)}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hookrace.analysis import common_advice
+from hookrace.checks.common.gaps import gap_lengths
 from hookrace.checks.common.phrases import CORRECT_THE_ERROR, quote_call_error
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.core import events
@@ -12,6 +13,12 @@ from hookrace.install.plan import Server
 
 # After this long, kube-proxy sends a terminating pod no new connections.
 _ENDPOINT_REMOVAL_SECONDS = 3
+# A server closes its connections within milliseconds. On a busy machine, the calls on them take longer to fail.
+_CLOSING_CONNECTIONS_SECONDS = 1
+_NEEDS_A_BURST = (
+    "No connection was refused. Only a call that is sent in that moment fails, and hookrace sent a burst of calls to "
+    "hit the moment."
+)
 _DRAIN_CONNECTIONS = (
     "After SIGTERM, make the server send `Connection: close` with each response, and close the remaining connections "
     "only after calls have stopped arriving."
@@ -26,6 +33,7 @@ class ObservedShutdown:
     advice: str
     events: list[events.ServerStopped]
     needs_pre_stop_sleep: bool = False
+    needs_a_burst: bool = False  # True if the gap is so narrow that usual traffic would hardly ever fall into it.
 
 
 def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> ObservedShutdown | None:
@@ -63,4 +71,7 @@ def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.
         connections = "the server closed when it received SIGTERM"
         advice += " In Go, Server.Shutdown and SetKeepAlivesEnabled(false) close idle connections at once."
     description = f"{times} The calls failed on connections that {connections}: {quote_call_error(cut_off[0].error)}"
+    if len(cut_off) == len(lost) and max(gap_lengths(lost)) < _CLOSING_CONNECTIONS_SECONDS:
+        advice = f"No fix is needed unless every single call must succeed. {advice}"
+        return ObservedShutdown(f"{description} {_NEEDS_A_BURST}", advice, stops, needs_a_burst=True)
     return ObservedShutdown(description, advice, stops)

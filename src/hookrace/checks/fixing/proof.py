@@ -18,7 +18,9 @@ from hookrace.core.errors import InputError
 from hookrace.core.result import Outcome
 from hookrace.install.model import Install
 
-_PROVED = "With all the fixes applied, this finding is gone, the fixes cause no new finding, and the webhooks answer."
+_PROVED = (
+    "With all the fixes applied, this finding is {result}, the fixes cause no new finding, and the webhooks answer."
+)
 _PROVED_EXCEPT_FOR_ROLLOUT = (
     "With all the fixes applied, no call fails with a certificate error, the fixes cause no new finding, and the "
     "webhooks answer. Calls can still fail when an upgrade replaces the pods, as in any rollout: see rollout-gap."
@@ -71,22 +73,25 @@ class Prover:
 
     def _proof_of(self, request: FixRequest, trial: Trial) -> Proof:
         judgement, comparison = self._judgements[request.id], trial[request.install]
+        figures = comparison.describe_gaps_before_and_after(judgement)
         if comparison.leaves_only_rollout_gap(judgement):
-            return Proof(holds=True, explanation=_PROVED_EXCEPT_FOR_ROLLOUT)
+            return Proof(holds=True, explanation=f"{_PROVED_EXCEPT_FOR_ROLLOUT} {figures}".rstrip())
         revealed = comparison.describe_revealed_on_same_server(judgement)
-        return Proof(
-            True,
-            f"{_PROVED} The fault was hiding other findings, which the next check will report: {revealed}."
-            if revealed
-            else _PROVED,
-        )
+        sentences = [
+            _PROVED.format(result="only info" if comparison.has_become_info(judgement) else "gone"),
+            figures,
+            revealed and f"The fault was hiding other findings, which the next check will report: {revealed}.",
+        ]
+        return Proof(holds=True, explanation=" ".join(filter(None, sentences)))
 
     def _find_ineffective_fixes(self, fixes: FixSet, trial: Trial) -> dict[str, str]:
         """Return an explanation for the key of each finding that its fix did not clear."""
         failures = {}
         for request in fixes.applicable_requests:
-            if reason := trial[request.install].why_not_cleared(self._judgements[request.id]):
-                failures[request.key] = f"With the fixes applied, {reason}."
+            judgement, comparison = self._judgements[request.id], trial[request.install]
+            if reason := comparison.why_not_cleared(judgement):
+                figures = comparison.describe_gaps_before_and_after(judgement)
+                failures[request.key] = f"With the fixes applied, {reason}. {figures}".rstrip()
         return failures
 
     def _find_regressing_fixes(self, fixes: FixSet, trial: Trial) -> dict[str, str]:

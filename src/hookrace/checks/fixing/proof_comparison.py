@@ -1,14 +1,16 @@
 """Compares the check of the fixed install with the check of the original install."""
 
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
 
 from hookrace.analysis.coverage import coverage
+from hookrace.checks.common.gaps import describe_gaps
 from hookrace.checks.common.phrases import join_names
 from hookrace.checks.framework.judgement import Judgement
 from hookrace.checks.framework.problems import Symptom
-from hookrace.checks.judging import JudgedInstall
+from hookrace.checks.judging import JudgedInstall, judge_situation
 from hookrace.checks.merging import rules_that_explain
+from hookrace.core import events
 from hookrace.core.result import SEVERITIES, Outcome
 
 
@@ -22,6 +24,8 @@ class Comparison:
     # New findings that are not regressions, because the first check could not see them.
     revealed_findings: Sequence[Judgement] = ()
     unreached_webhooks: Set[str] = frozenset()  # The names of the webhooks that no request reached after the fixes.
+    # By the key of each first finding that has lost calls: the calls that its server still loses in the same situation.
+    still_lost_calls: Mapping[str, Sequence[events.Admission]] = field(default_factory=dict)
 
     def why_not_cleared(self, judgement: Judgement) -> str:
         """Return why a finding of the first check does not count as fixed, or "" if it does."""
@@ -40,6 +44,16 @@ class Comparison:
         remaining = self._with_key_of(judgement)
         is_only_rollout = all(Symptom.CALLS_LOST_IN_ROLLOUT in same.problem.symptoms for same in remaining)
         return judgement.problem.needs_chart_to_reuse_ca and bool(remaining) and is_only_rollout
+
+    def has_become_info(self, judgement: Judgement) -> bool:
+        return any(same.severity == "info" for same in self._with_key_of(judgement))
+
+    def describe_gaps_before_and_after(self, judgement: Judgement) -> str:
+        """Return two sentences with the figures, or "" if the finding is not about calls that failed in a gap."""
+        if judgement.key not in self.still_lost_calls:
+            return ""
+        before, after = judgement.problem.lost_calls, self.still_lost_calls[judgement.key]
+        return f"Before the fixes, {describe_gaps(before)}. After the fixes, {describe_gaps(after)}."
 
     def describe_revealed_on_same_server(self, judgement: Judgement) -> str:
         same_server = [revealed for revealed in self.revealed_findings if revealed.server == judgement.server]
@@ -82,7 +96,30 @@ def compare_checks(original: JudgedInstall, before: Sequence[Outcome], fixed: Ju
 
     # One situation is enough to find out which fix is to blame.
     first_regressed = [outcome for _, outcome in regressions[:1]]
-    return Comparison([text for text, _ in regressions], first_regressed, fixed.judgements, revealed, unreached)
+    return Comparison(
+        [text for text, _ in regressions],
+        first_regressed,
+        fixed.judgements,
+        revealed,
+        unreached,
+        _still_lost_calls(original, before, fixed),
+    )
+
+
+def _still_lost_calls(
+    original: JudgedInstall, before: Sequence[Outcome], fixed: JudgedInstall
+) -> dict[str, list[events.Admission]]:
+    outcomes_after = {outcome.id: after for outcome, after in zip(before, fixed.outcomes, strict=True)}
+    still_lost = {}
+    for judgement in original.judgements:
+        after = outcomes_after.get(judgement.outcome.id)
+        # A situation that was skipped, or that ended early, has measured no gap.
+        if judgement.problem.lost_calls and after and not after.skipped and after.verdict != "stuck":
+            # `fixed.judgements` would not do: it has each finding once, with the calls of any one situation.
+            same_server = [other for other in judge_situation(after, fixed.subject) if other.server == judgement.server]
+            calls = {call.index: call for other in same_server for call in other.problem.lost_calls}
+            still_lost[judgement.key] = [calls[index] for index in sorted(calls)]
+    return still_lost
 
 
 def _new_or_worse(original: JudgedInstall, fixed: JudgedInstall) -> list[Judgement]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from hookrace.core.events import DocumentEvent, TimelineEvent
+from hookrace.core.events import Admission, DocumentEvent, TimelineEvent
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.migration import LegacyKey
 from hookrace.core.result import Basis, Severity, Step
@@ -115,6 +115,7 @@ class Problem:
     what_is_untested: str = ""  # What could not be tested because of the problem.
     key_detail: str = ""  # The last part of the key. Distinguishes several problems of one rule and one server.
     legacy_keys: Sequence[LegacyKey] = ()  # The keys that older hookrace versions gave the same problem.
+    lost_calls: Sequence[Admission] = ()  # The calls that failed in a gap. A proof gives the gap before and after.
     cycle: Sequence[Step] = ()  # For a deadlock: which component waits for which.
     needs_chart_to_reuse_ca: bool = (
         False  # True if the chart must reuse its CA. That needs a template change, and not a patch.

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.checks.common.lost_calls import describe_lost_fraction, exercised_webhooks
+from hookrace.checks.common.gaps import describe_gaps
+from hookrace.checks.common.lost_calls import exercised_webhooks
 from hookrace.checks.common.patches import readiness_probe_on_webhook_port
 from hookrace.checks.common.rule_assumptions import startup_assumption, why_skipped_calls_are_accepted
 from hookrace.checks.framework.evidence import Evidence
@@ -38,8 +39,9 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
     seen_closed = evidence.pod_events(server, events.ReadyWithClosedPort)
     title = workload_title(server.ref)
     if lost:
-        share = describe_lost_fraction(evidence, server, lost)
-        summary = f"A new pod of {title} becomes Ready before it listens, so {share} failed during a rolling restart."
+        summary = (
+            f"A new pod of {title} becomes Ready before it listens, so during a rolling restart {describe_gaps(lost)}."
+        )
     elif seen_closed:
         summary = (
             f"A new pod of {title} became Ready before it listened. Any call that reaches the pod during that time "
@@ -59,6 +61,7 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
         patch,
         severity="info" if reason_for_info else "warning",
         assumption=startup_assumption(server),
+        lost_calls=lost,
     )
 
 

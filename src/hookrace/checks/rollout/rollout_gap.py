@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.checks.common.lost_calls import count_calls_sent_to, describe_lost_fraction, exercised_webhooks
+from hookrace.checks.common.gaps import describe_gaps
+from hookrace.checks.common.lost_calls import count_calls_sent_to, exercised_webhooks
 from hookrace.checks.common.patches import NO_PATCH_NEEDS_CODE_CHANGE
 from hookrace.checks.common.phrases import READ_THE_LOGS, TEST_THE_REAL_SERVER
 from hookrace.checks.common.rule_assumptions import shutdown_assumption, why_rollout_gap_is_info
@@ -24,7 +25,9 @@ RULE = Rule(
     description=(
         "Webhook calls fail during a rolling restart, because the old pod stops serving while the API server still "
         "sends calls to it. With a stand-in, the finding is info if the server has one replica, is an operator that "
-        "only checks its own objects, or rejects no request that a person would have to repeat."
+        "only checks its own objects, or rejects no request that a person would have to repeat. With a real "
+        "server, the finding is info if no connection is refused, and calls fail only on connections that were "
+        "already open, for less than a second."
     ),
     how_detected="hookrace does a rolling restart of the server while it sends test requests continuously.",
     how_to_fix=(
@@ -62,6 +65,8 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
     shutdown = observed_shutdown(evidence, server, lost) if server.lifecycle.rollout_keeps_a_pod_ready else None
     summary = _summary(evidence, server, lost, shutdown)
     severity: Severity = "warning" if _applies_to_real_server(server) else "info"
+    if shutdown and shutdown.needs_a_burst:
+        severity = "info"
     if severity == "warning" and (reason := why_rollout_gap_is_info(evidence, server)):
         severity, summary = "info", f"{summary} {reason}"
     advice, patch = _remedy(evidence, server, shutdown)
@@ -74,6 +79,7 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
         patch,
         severity=severity,
         assumption=shutdown_assumption(server),
+        lost_calls=lost,
     )
 
 
@@ -98,10 +104,7 @@ def _summary(
             f"still send calls to it: {reason}. The gap is short, and none of this run's "
             f"{count_calls_sent_to(evidence, server)} calls fell into it."
         )
-    summary = (
-        f"During a rolling restart of {workload_title(server.ref)}, "
-        f"{describe_lost_fraction(evidence, server, lost)} failed"
-    )
+    summary = f"During a rolling restart of {workload_title(server.ref)}, {describe_gaps(lost)}"
     if not shutdown and not _applies_to_real_server(server):
         summary += ". A stand-in ran in place of the real server, which may shut down differently"
     # If the real server's shutdown was measured, omit the reason that was only inferred from the manifest.

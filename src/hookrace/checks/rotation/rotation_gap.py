@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.lost_calls import describe_lost_fraction, exercised_webhooks, lost_calls_by_server
+from hookrace.checks.common.gaps import describe_gaps
+from hookrace.checks.common.lost_calls import exercised_webhooks, lost_calls_by_server
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem, workload_title
 from hookrace.checks.framework.rules import Rule
@@ -38,10 +39,11 @@ def calls_lost_in_renewal(evidence: Evidence) -> Iterator[Problem]:
             yield Problem(
                 affected,
                 f"While the certificate of {workload_title(server.ref)} was being renewed, "
-                f"{describe_lost_fraction(evidence, server, lost_with_both_cas)} failed.",
+                f"{describe_gaps(lost_with_both_cas)}.",
                 "Make the server reload a changed certificate without a restart, and keep the old CA in the caBundle "
                 "until every pod serves the new certificate.",
                 [*first_and_last(lost_with_both_cas), *injections],
+                lost_calls=lost_with_both_cas,
                 # The manifests do not show how the real server reloads its certificate.
                 severity="warning" if server.runs_real_image else "info",
                 assumption=None
@@ -53,7 +55,7 @@ def calls_lost_in_renewal(evidence: Evidence) -> Iterator[Problem]:
                 affected,
                 "The server's certificate comes from a SelfSigned Issuer, so each renewal creates a new CA. "
                 "cert-manager before 1.19 replaces the caBundle immediately, but the pod's mounted Secret is updated "
-                f"up to 90 s later. In this test, {describe_lost_fraction(evidence, server, lost)} failed.",
+                f"up to 90 s later. In this test, {describe_gaps(lost)}.",
                 "Use cert-manager 1.19 or later, or sign the certificate with a CA Issuer, whose CA stays the same "
                 "across renewals.",
                 [*first_and_last(lost), *injections],

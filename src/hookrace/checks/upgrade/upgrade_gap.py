@@ -1,11 +1,12 @@
 """The finding `upgrade-gap`: webhook calls fail during an upgrade, or keep failing after it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hookrace.analysis import common_advice
 from hookrace.checks.common.availability import keep_a_pod_ready_advice
 from hookrace.checks.common.failing_calls import is_failed_conversion
+from hookrace.checks.common.gaps import describe_gaps
 from hookrace.checks.common.lost_calls import failed_calls_to, lost_calls
 from hookrace.checks.common.orphans import find_orphaned_configurations
 from hookrace.checks.common.patches import remove_ca_bundles
@@ -167,14 +168,14 @@ def calls_lost_during_upgrade(evidence: Evidence) -> Iterator[Problem]:
         server = lost.server
         if server is None or server.replaces_external_server or server in servers_with_a_reset:
             continue
-        total = max(requests_ended.calls.get(server.key, 0), len(lost.events))
         effect = "failed" if any(call.result == "refused" for call in lost.events) else "bypassed the webhook"
-        share = f"{len(lost.events)} of {total} requests {effect}"
-        yield (
-            _configuration_recreated_as_hook(evidence, lost, share)
-            or _version_skew(evidence, server, lost, share)
-            or _pods_replaced(evidence, server, lost.events, share)
+        gap = describe_gaps(lost.events, effect)
+        problem = (
+            _configuration_recreated_as_hook(evidence, lost, gap)
+            or _version_skew(evidence, server, lost, gap)
+            or _pods_replaced(evidence, server, lost.events, gap)
         )
+        yield replace(problem, lost_calls=lost.events)
 
 
 def _webhooks_filled_by_hookrace(evidence: Evidence) -> set[str]:
@@ -226,7 +227,7 @@ def _ca_bundle_reset(evidence: Evidence, reset: ServerEvents[events.Configuratio
         "injected again."
     )
     if lost:
-        summary += f" In this test, {len(lost)} failed. The API server reported: {quote_call_error(lost[0].error)}"
+        summary += f" In this test, {describe_gaps(lost)}. The API server reported: {quote_call_error(lost[0].error)}"
     severity: Severity = "warning"
     if _webhooks_filled_by_hookrace(evidence).isdisjoint(webhook.name for webhook in reset.webhooks):
         assumption = certificate_assumption(reset.server)
@@ -246,10 +247,11 @@ def _ca_bundle_reset(evidence: Evidence, reset: ServerEvents[events.Configuratio
         remove_ca_bundles(reset.webhooks),
         severity=severity,
         assumption=assumption,
+        lost_calls=lost,
     )
 
 
-def _configuration_recreated_as_hook(evidence: Evidence, lost: LostCalls, share: str) -> Problem | None:
+def _configuration_recreated_as_hook(evidence: Evidence, lost: LostCalls, gap: str) -> Problem | None:
     """Return a problem if the configuration is a Helm hook, which loses its caBundle when Helm recreates it."""
     deletions = evidence.events_since(phases.UPGRADE, events.ConfigurationDeleted)
     recreated = set()
@@ -263,7 +265,7 @@ def _configuration_recreated_as_hook(evidence: Evidence, lost: LostCalls, share:
         return None
     return Problem(
         evidence.locate_at_configuration(lost.webhooks),
-        f"During the upgrade, {share}: {join_names(sorted(recreated))} is a Helm hook, so Helm deletes and recreates "
+        f"During the upgrade, {gap}: {join_names(sorted(recreated))} is a Helm hook, so Helm deletes and recreates "
         "it, and it has no caBundle until the CA is injected again. The API server reported: "
         f"{quote_call_error(calls[0].error)}",
         "Make the webhook configuration a regular object of the chart, and fill in its caBundle from a post-install "
@@ -273,7 +275,7 @@ def _configuration_recreated_as_hook(evidence: Evidence, lost: LostCalls, share:
     )
 
 
-def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, share: str) -> Problem | None:
+def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, gap: str) -> Problem | None:
     errors = {call.call_error for call in lost.events}
     if not (skew := next((skew for skew in _SKEWS if errors & skew.errors), None)):
         return None
@@ -282,7 +284,7 @@ def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, share: st
     cause = _CAUSE_BY_ERROR.get(calls[0].call_error, skew.description)
     return Problem(
         evidence.locate_at_configuration(lost.webhooks),
-        f"During the upgrade, {share}: {cause}. The API server reported: {quote_call_error(calls[0].error)}",
+        f"During the upgrade, {gap}: {cause}. The API server reported: {quote_call_error(calls[0].error)}",
         _advice_for_skew(evidence, lost.webhooks[0], calls[0].call_error),
         first_and_last(calls),
         assumption=None if server.runs_real_image else _skew_assumption(evidence, server, skew),
@@ -318,32 +320,33 @@ def _skew_assumption(evidence: Evidence, server: Server, skew: _VersionSkew) -> 
     )
 
 
-def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Admission], share: str) -> Problem:
+def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Admission], gap: str) -> Problem:
     """Return the problem for calls that failed because pods were replaced, as can happen in any rollout."""
     first_termination = evidence.timeline.first(events.PodTerminating, lane="webhook")
     old_pods_still_ran = first_termination is None or lost[0].t < first_termination.t - 1
     summary = (
-        f"While the upgrade replaced the pods of {workload_title(server.ref)}, {share}. The same can happen in any "
+        f"While the upgrade replaced the pods of {workload_title(server.ref)}, {gap}. The same can happen in any "
         "rollout."
     )
-    applies_to_real_server = True
+    may_be_a_warning = True
     if not server.has_readiness_probe:
         advice = "Add a readinessProbe on the port that serves the webhook."
     elif not server.lifecycle.rollout_keeps_a_pod_ready:
         advice = keep_a_pod_ready_advice(evidence, server)
     elif old_pods_still_ran:
-        return _service_stopped_routing_to_old_pods(evidence, server, lost, share)
+        return _service_stopped_routing_to_old_pods(evidence, server, lost, gap)
     elif shutdown := observed_shutdown(evidence, server, lost):
         summary, advice = f"{summary} {shutdown.description}", shutdown.advice
+        may_be_a_warning = not shutdown.needs_a_burst
     elif server.runs_real_image or server.lifecycle.immediate_shutdown_reason:
         advice = common_advice.DELAY_SHUTDOWN
     else:
-        advice, applies_to_real_server = TEST_THE_REAL_SERVER, False
+        advice, may_be_a_warning = TEST_THE_REAL_SERVER, False
 
     webhooks = evidence.webhooks_of(server)
-    risk = _risk_to_the_upgrade(evidence, webhooks) if applies_to_real_server else ""
-    reason_for_info = why_rollout_gap_is_info(evidence, server) if applies_to_real_server else ""
-    is_warning = applies_to_real_server and bool(risk or not reason_for_info)
+    risk = _risk_to_the_upgrade(evidence, webhooks) if may_be_a_warning else ""
+    reason_for_info = why_rollout_gap_is_info(evidence, server) if may_be_a_warning else ""
+    is_warning = may_be_a_warning and bool(risk or not reason_for_info)
     return Problem(
         evidence.locate_at_workload(webhooks),
         summary + risk if is_warning else f"{summary} {reason_for_info}".strip(),
@@ -357,11 +360,11 @@ def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Adm
 
 
 def _service_stopped_routing_to_old_pods(
-    evidence: Evidence, server: Server, lost: Sequence[events.Admission], share: str
+    evidence: Evidence, server: Server, lost: Sequence[events.Admission], gap: str
 ) -> Problem:
     webhooks = evidence.webhooks_of(server)
     summary = (
-        f"During the upgrade, {share}, although the old pods of {workload_title(server.ref)} were still running: "
+        f"During the upgrade, {gap}, although the old pods of {workload_title(server.ref)} were still running: "
         f"{quote_call_error(lost[0].error)}"
     )
     return Problem(

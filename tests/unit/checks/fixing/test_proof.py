@@ -1,5 +1,6 @@
 """--prove-fixes, with recorded timelines in place of clusters."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from unit.checks.replay import (
     without,
     write_install,
 )
+from unit.samples import empty_image
 
 from hookrace.checks.fixing.proof_comparison import Comparison
 from hookrace.checks.judging import judge_install
@@ -95,3 +97,27 @@ def test_the_gap_of_any_rollout_does_not_count_against_keeping_the_ca(remaining_
     comparison = Comparison(remaining_findings=[upgrade_gap(remaining_error)])
     assert (not comparison.why_not_cleared(upgrade_gap("x509: unknown"))) == is_cleared
     assert comparison.why_not_cleared(upgrade_gap("connection refused"))
+
+
+@pytest.mark.parametrize(
+    ("trial", "is_proved", "figures_after"),
+    [
+        (timeline_of("stops-at-once-fixed"), True, "no test call"),
+        (timeline_of("drops-connections"), True, " ms ("),
+        (with_error(timeline_of("drops-connections"), "admission", failed_call("connection refused")), False, " ms ("),
+    ],
+    ids=["no call is lost", "only open connections lose calls", "connections are still refused"],
+)
+def test_the_proof_of_a_pre_stop_sleep_gives_the_gap_before_and_after(check, tmp_path, trial, is_proved, figures_after):
+    timelines = iter([timeline_of("stops-at-once"), trial])
+    result = check(
+        lambda variant: next(timelines),
+        manifests=[write_install("stops-at-once")],
+        images=[str(empty_image(tmp_path, "example.invalid/any:1"))],
+        only=["rollout"],
+        prove_fixes=True,
+    )
+    (gap,) = result.findings
+    assert (gap.proved, "preStop" in result.check.diff) == (is_proved, is_proved)
+    before, after = re.findall(r"(?:Before|After) the fixes, (.*?)\.(?: |$)", gap.proof)
+    assert (before in gap.summary, figures_after in after, before != after) == (True, True, True)

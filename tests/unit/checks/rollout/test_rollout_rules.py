@@ -2,7 +2,17 @@
 
 import pytest
 from installs.faults import add_document, match_resource
-from unit.checks.replay import found, found_in, ids_of, only_finding, subject_of, timeline_of, without
+from unit.checks.replay import (
+    failed_call,
+    found,
+    found_in,
+    ids_of,
+    only_finding,
+    subject_of,
+    timeline_of,
+    with_error,
+    without,
+)
 from unit.recordings import FAULTS
 
 from hookrace.core.kube import dig
@@ -133,3 +143,25 @@ def test_an_early_ready_pod_under_ignore_is_a_warning_only_if_the_server_is_mean
 def test_a_short_gap_is_info_if_only_the_creation_of_pods_can_fail(operations, severity):
     (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", match_resource("pods", operations)))
     assert (gap.id, gap.severity) == ("rollout-gap", severity)
+
+
+def _with_last_call_changed(recording, *, later_by=0.0, error=""):
+    timeline = timeline_of(recording)
+    last = next(event for event in reversed(timeline) if event.kind == "admission" and event.bad)
+    (changed,) = with_error([last], "admission", error) if error else [last]
+    timeline[timeline.index(last)] = changed.model_copy(update={"t": last.t + later_by})
+    return timeline
+
+
+@pytest.mark.parametrize(
+    ("change", "severity"),
+    [({}, "info"), ({"later_by": 1.5}, "warning"), ({"error": failed_call("connection refused")}, "warning")],
+)
+def test_calls_that_are_cut_off_for_a_moment_are_info_unless_a_connection_is_refused(change, severity):
+    (gap,) = found("drops-connections", _with_last_call_changed("drops-connections", **change))
+    assert (gap.id, gap.severity) == ("rollout-gap", severity)
+
+
+def test_a_server_that_stops_listening_at_once_gets_a_warning_even_if_every_lost_call_was_cut_off():
+    (gap,) = found("stops-at-once", with_error(timeline_of("stops-at-once"), "admission", failed_call("EOF")))
+    assert (gap.severity, bool(gap.patch)) == ("warning", True)
