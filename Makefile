@@ -23,7 +23,7 @@ test: lint unit ## Run lint, the unit tests and the end-to-end tests
 e2e-long: venv ## Run the end-to-end tests that are too long for `make test`
 	$(PYTEST) -q -m long tests/e2e
 
-e2e-real: venv ## Run every situation on OPA and on kopf, and the faults of a server in Go
+e2e-real: venv ## Run every situation on OPA and on kopf, and the faults of the test operator, which it builds
 	$(PYTEST) -q tests/e2e/test_real_servers.py tests/e2e/test_observed_servers.py
 
 unit: venv ## Run the unit and property-based tests, which need no cluster

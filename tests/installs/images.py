@@ -1,5 +1,6 @@
-"""Builds the server images that tests pass to --image: OPA, kopf, a server in Go, and the toy webhook with faults."""
+"""Builds the server images that tests pass to --image: OPA, kopf, the test operator, and toy webhooks with faults."""
 
+import os
 import subprocess
 import sys
 import tarfile
@@ -9,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from hookrace.machine import conda, engine, pod_image
-from hookrace.machine.cache import digest
+from hookrace.machine.cache import digest, entry
 from hookrace.machine.image_archive import Image, Layer, write_archive
 from hookrace.stand_ins import pki
 
@@ -51,6 +52,9 @@ PIP_PLATFORM_FLAGS = [
     "--platform=manylinux2014_x86_64",
     "--platform=manylinux_2_28_x86_64",
 ]
+OPERATOR_SOURCE = Path(__file__).with_name("operator")
+# Without inlining and debug information, the build is quicker and the image is smaller.
+GO_BUILD_FLAGS = ["-trimpath", "-buildvcs=false", "-gcflags=all=-l -dwarf=false", "-ldflags=-s -w"]
 _TEMPORARY_FOLDER = tempfile.TemporaryDirectory(prefix="hookrace-test-images-")
 FOLDER = Path(_TEMPORARY_FOLDER.name)
 
@@ -106,22 +110,31 @@ def opa():
     return _write_image("opa", [layer], "/opa")
 
 
-@cache
-def _go_server_layer():
+def _compile_operator(folder):
     root = conda.cached("go", ["go"]) / "go"
-    offline = {"GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
-    folders = {"GOROOT": root, "GOCACHE": root.parent / "built", "HOME": FOLDER}
-    source, program = Path(__file__).with_name("gate.go"), FOLDER / "gate"
-    subprocess.run([root / "bin/go", "build", "-o", program, source], env=offline | folders, check=True)
+    # The rest of the environment says where the modules come from, and go.sum pins them.
+    pinned = {"GOROOT": root, "GOTOOLCHAIN": "local", "GOFLAGS": "-mod=readonly", "GOWORK": "off", "CGO_ENABLED": "0"}
+    subprocess.run(
+        [root / "bin/go", "build", *GO_BUILD_FLAGS, "-o", folder / "gate", "."],
+        cwd=OPERATOR_SOURCE,
+        env={**os.environ, **pinned, "GOCACHE": root.parent / "built"},
+        check=True,
+    )
+
+
+@cache
+def _operator_layer():
+    sources = [path.read_bytes() for path in sorted(OPERATOR_SOURCE.iterdir())]
+    name = f"test-operator-{digest(conda.entry_name('go'), GO_BUILD_FLAGS, sources)}"
     with Layer(FOLDER / "gate.tar") as layer:
-        layer.add_file("gate", program)
+        layer.add_file("gate", entry(name, "Compiling the test operator", _compile_operator) / "gate")
     return layer
 
 
 @cache
 def go_server(*flags):
-    """Build gate.go into an image. The flags choose the server's faults."""
-    return _write_image("gate", [_go_server_layer()], "/gate", *flags, file=f"gate-{digest(flags)}")
+    """Build the test operator into an image. operator/flags.go lists the flags, which choose its faults."""
+    return _write_image("gate", [_operator_layer()], "/gate", *flags, file=f"gate-{digest(flags)}")
 
 
 def python_script(name, text):

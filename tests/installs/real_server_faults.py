@@ -21,6 +21,7 @@ TAGGER_WITH_READINESS_PROBE = TAGGER.edited(
     ("        args:", "        readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}\n        args:")
 )
 SELF_REGISTERING_KOPF = Install("manifests/kopf-registering.yaml")
+CAREFUL_OPERATOR = Install("manifests/operator.yaml")
 ISSUER_DEPLOYMENT = """apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: issuer}
@@ -78,7 +79,7 @@ EXTRA_FAULTS = {
 
 
 def with_go_server(install, *flags):
-    """Return the install with gate.go as its server, started with these flags."""
+    """Return the install with the test operator as its server, started with these flags."""
     return install.with_images(partial(images.go_server, *flags))
 
 
@@ -188,8 +189,8 @@ PUBLICLY_REPORTED_FAULTS = {
         "cold-start",
         "error",
         "wrong-certificate",
-        ["-listen=:5722", "-injects-after=0s", "-name=gate-server-certs.acme.svc"],
-        ["-name=gate.acme.svc"],
+        ["-listen=:5722", "-injects-after=0s", "-service=gate-server-certs"],
+        ["-service=gate"],
     ),
     # rancher/rancher#34319
     "self-registered-left-behind": _reported_fault(
@@ -197,7 +198,7 @@ PUBLICLY_REPORTED_FAULTS = {
         "uninstall",
         "error",
         "orphaned-webhook",
-        ["-injects-after=5s", "-registers"],
+        ["-injects-after=5s", "-registers", "-mutates-secrets"],
     ),
     # vertica/vertica-kubernetes#30
     "ready-before-listening": _reported_fault(
