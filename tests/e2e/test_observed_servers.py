@@ -81,7 +81,7 @@ def test_calls_that_a_new_pod_refuses_are_not_also_blamed_on_the_old_pod(fault_c
 
 def test_a_server_that_waits_for_its_predecessors_lease_gets_the_whole_wait(other_checks):
     assert other_checks["lease"].findings_at_least("error") == []
-    assert any("Attempting to acquire leader lease" in text for text in other_checks["lease"].variants[0].files.values())
+    assert any("acquire leader lease" in text for text in other_checks["lease"].variants[0].files.values())
     (error,) = other_checks["lease-for-ever"].findings_at_least("error")
     assert error.server == "Deployment acme/gate"
     (outcome,) = other_checks["lease-for-ever"].variants

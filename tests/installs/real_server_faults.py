@@ -106,7 +106,8 @@ _READS_ITS_SETTINGS = with_go_server(
     BASE_INSTALL.edited(_ADD_SETTINGS, insert_before_deployment(grant_permission("list", "configmaps"))),
     "-needs-map=settings",
 )
-_NO_PRE_STOP_HOOK = BASE_INSTALL.edited(("        lifecycle: {preStop: {sleep: {seconds: 5}}}\n", ""))
+_REMOVE_PRE_STOP_HOOK = ("        lifecycle: {preStop: {sleep: {seconds: 5}}}\n", "")
+_NO_PRE_STOP_HOOK = BASE_INSTALL.edited(_REMOVE_PRE_STOP_HOOK)
 
 
 def _shutdown_fault(stop_mode, severity="warning"):
@@ -171,6 +172,22 @@ GO_SERVER_FAULTS = {
 }
 
 
+_OPERATOR_WITHOUT_PRE_STOP_HOOK = CAREFUL_OPERATOR.edited(_REMOVE_PRE_STOP_HOOK)
+
+
+def _planted_fault(flag, situation, finding, install=CAREFUL_OPERATOR):
+    return Fault(finding, "warning", situation, with_go_server(install, flag), with_go_server(install))
+
+
+# These were seen in well-known operators. Each control is the same install, with the operator started without the flag.
+OPERATOR_FAULTS = {
+    "crashes-once": _planted_fault("-crashes-once", "cold-start", "restarts-while-starting"),
+    "closes-listener": _planted_fault(
+        "-stop=close-listener", "rollout", "rollout-gap", _OPERATOR_WITHOUT_PRE_STOP_HOOK
+    ),
+}
+
+
 def _reported_fault(case, situation, severity, finding, flags, fixed_by=()):
     """Return a fault from a public bug report. `fixed_by` has the flags that correct the server's program."""
     chart = {"namespace": "acme"} if (INSTALLS / "cases" / case / "bad").is_dir() else {}
@@ -191,6 +208,14 @@ PUBLICLY_REPORTED_FAULTS = {
         "wrong-certificate",
         ["-listen=:5722", "-injects-after=0s", "-service=gate-server-certs"],
         ["-service=gate"],
+    ),
+    # projectcapsule/capsule#1299
+    "service-renamed-program-not-told": _reported_fault(
+        "service-renamed-program-not-told",
+        "cold-start",
+        "error",
+        "wrong-certificate",
+        ["-secret=gate-tls", "-injects-into=validating", "-service=gate-hooks"],
     ),
     # rancher/rancher#34319
     "self-registered-left-behind": _reported_fault(

@@ -1,6 +1,6 @@
 """The finding `wrong-certificate`: the API server cannot trust the server's certificate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hookrace.checks.common.failed_starts import StartFailure, describe_failed_start, failed_start, quotes_last_call
 from hookrace.checks.common.failing_calls import (
@@ -10,7 +10,7 @@ from hookrace.checks.common.failing_calls import (
     unexplained_failing_calls,
 )
 from hookrace.checks.common.misconfigurations import confirmed_misconfigurations, misconfiguration_problem
-from hookrace.checks.common.phrases import quote_call_error
+from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.common.rule_assumptions import certificate_assumption
 from hookrace.checks.common.timeouts import blocks_other_situations, describe_what_is_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_secrets
@@ -19,9 +19,18 @@ from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem, Symptom
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import migration
+from hookrace.core.error_classifier import CallError
 from hookrace.core.kube import Object, annotations_of, describe, name_of, namespace_of
 from hookrace.core.labels import ALLOW_DIRECT_INJECTION, INJECT_CA_FROM, INJECT_CA_FROM_SECRET
-from hookrace.install.plan import CertificateFault, Fault, certificate_faults, namespaced_name, refused_by_cert_manager
+from hookrace.install.plan import (
+    CertificateFault,
+    Fault,
+    Server,
+    certificate_faults,
+    namespaced_name,
+    refused_by_cert_manager,
+)
+from hookrace.manifests.manifest import Webhook
 from hookrace.manifests.strategic_merge import patch_for
 
 RULE = Rule(
@@ -63,7 +72,7 @@ def calls_failing_on_the_certificate(evidence: Evidence) -> Iterator[Problem]:
             yield problem_for_failing_calls(
                 evidence,
                 calls,
-                _GENERAL_ADVICE,
+                _advice_for_error(calls.events[0].call_error, calls.server, calls.webhooks),
                 assumption=certificate_assumption(calls.server),
                 legacy_keys=[migration.LEGACY_KEY_NEVER_ANSWERS]
                 if calls.server and calls.server.runs_real_image
@@ -102,12 +111,24 @@ def server_never_trusted(evidence: Evidence) -> Iterator[Problem]:
     yield Problem(
         evidence.locate_at_configuration(start.webhooks),
         summary,
-        _GENERAL_ADVICE,
+        _advice_for_error(start.lasting_error, start.server, start.webhooks),
         start.events,
         what_is_untested=describe_what_is_untested(evidence),
         legacy_keys=[migration.LEGACY_KEY_NEVER_ANSWERS],
         makes_redundant=[Symptom.SERVER_DOWN] if blocks_other_situations(evidence) else [],
     )
+
+
+def _advice_for_error(error: CallError | None, server: Server | None, webhooks: Sequence[Webhook]) -> str:
+    """Return how to correct a certificate of which only the API server's error is known."""
+    services = [service for webhook in webhooks if (service := webhook.service)]
+    hosts = dict.fromkeys(f"{service.name}.{service.namespace}.svc" for service in services)
+    if error is CallError.CERTIFICATE_WRONG_NAME and hosts and server and "own" in server.certificate_sources:
+        return (
+            f"A program of the install makes this certificate, and does not make it for {join_names(hosts)}. Pass the "
+            "Service's name and namespace to that program, or give the Service the name that the program expects."
+        )
+    return _GENERAL_ADVICE
 
 
 def _advice_for(fault: Fault) -> str:

@@ -16,6 +16,8 @@ from unit.checks.replay import (
     only_finding,
     outcome_of,
     patched,
+    timeline_of,
+    with_error,
     without,
 )
 
@@ -76,6 +78,14 @@ def test_a_server_whose_certificate_is_never_trusted_keeps_the_first_releases_ke
     outcome = outcome_of(in_order(call, events.DeadlineMissed(reason="answer", **GATE_SERVER)))
     (finding,) = findings([outcome], BASE_INSTALL.read(tmp_path))
     assert finding.every_key == ["wrong-certificate:Deployment/acme/gate", "never-answers:Deployment/acme/gate"]
+
+
+def test_the_advice_names_the_host_only_if_a_program_made_its_certificate_for_another_host():
+    recording = "cert-named-after-secret"
+    untrusted = with_error(timeline_of(recording), "admission", failed_call("x509: signed by unknown authority"))
+    (wrong_name,), (wrong_ca,) = found(recording), found(recording, untrusted)
+    assert (wrong_name.id, wrong_ca.id) == ("wrong-certificate", "wrong-certificate")
+    assert ("gate.acme.svc" in wrong_name.fix, "gate.acme.svc" in wrong_ca.fix) == (True, False)
 
 
 def test_a_closed_port_is_blamed_only_if_the_servers_ports_were_seen():
