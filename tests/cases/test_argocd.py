@@ -167,3 +167,13 @@ def test_a_first_sync_that_is_retried_runs_its_pre_sync_hook_again(installed):
 )
 def test_sync_options_decide_whether_an_upgrade_works(upgraded, failing, finding, control):
     assert [upgraded[name].ids("warning") for name in (failing, control)] == [{finding}, set()]
+
+
+def test_a_post_delete_hook_outlives_its_application(tmp_path):
+    def uninstall(hook_events):
+        edit = ("annotations: {cert-manager.io/", f"annotations: {{helm.sh/hook: '{hook_events}', cert-manager.io/")
+        return Run(BY_ARGO_CD.edited(edit), "uninstall")
+
+    runs = {"post-delete": uninstall("post-install,post-delete"), "post-sync-only": uninstall("post-install")}
+    checked = check_all(runs, tmp_path, "argocd-deletions")
+    assert [checked[name].ids("warning") for name in runs] == [{"orphaned-webhook"}, set()]
