@@ -11,7 +11,7 @@ from hookrace.core.kube import Object, dig
 from hookrace.installers.argocd.application_spec import ApplicationSource, ApplicationSpec, HelmParameter
 from hookrace.installers.argocd.controller_settings import ControllerSettings
 from hookrace.installers.argocd.kustomize_options import EditedKustomization, edits_of, kustomization_with_charts
-from hookrace.installers.gitops.declaration_errors import DeclarationError, LeaveOut, unsupported
+from hookrace.installers.gitops.declaration_errors import DeclarationError, unsupported
 from hookrace.installers.gitops.declarations import ReadingContext, parse_part
 from hookrace.installers.gitops.declared_charts import inline_values_files, values_file_in, with_remote_chart
 from hookrace.installers.gitops.source_repository import path_in, required_path_in
@@ -87,14 +87,10 @@ class ApplicationSources:
         if not charts:
             return EditedKustomization(edits) if edits else None
         settings = ControllerSettings(self._context.known)
-        if settings.lets_kustomize_run_helm(str(source.kustomize.get("version") or "")):
+        is_allowed = settings.lets_kustomize_run_helm(str(source.kustomize.get("version") or ""))
+        self._context.known.has_missed |= not is_allowed  # A release that has not been read yet may have argocd-cm.
+        if is_allowed or not settings.is_in_the_input:
             return kustomization_with_charts(edits, charts, source.kustomize, self._context.defaults.helm)
-        self._context.known.has_missed = True  # A release that has not been read yet may have argocd-cm.
-        if not settings.is_in_the_input:
-            raise LeaveOut(
-                "it uses kustomize's helmCharts, and the input has no argocd-cm with --enable-helm in "
-                "kustomize.buildOptions"
-            )
         fault = "uses kustomize's helmCharts. Add --enable-helm to kustomize.buildOptions in argocd-cm."
         raise DeclarationError(self._document, fault)
 

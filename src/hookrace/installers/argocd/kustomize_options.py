@@ -47,7 +47,10 @@ class EditedKustomization(FolderBuilder):
             flags = ["--load-restrictor=LoadRestrictionsNone"]
             if self.helm:
                 flags += ChartInflation(self.helm, copies, workspace).prepare(kustomization.folder)
-            return BuiltFolder(render_commands.kustomize(kustomization, copy, *flags, private=self.private_values))
+            manifests = render_commands.kustomize(kustomization, copy, *flags, private=self.private_values)
+        return BuiltFolder(
+            manifests, ["kustomize runs with --enable-helm, which argocd-cm must allow."] if self.helm else []
+        )
 
 
 def kustomization_with_charts(

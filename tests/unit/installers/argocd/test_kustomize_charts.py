@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from unit.installers.declarations import SETTINGS_CHART, application, discovery, left_out, settings
+from unit.installers.declarations import SETTINGS_CHART, application, discovery, settings
 
 from hookrace.core.errors import InputError
 from hookrace.installers.helm.rendering import HelmOptions
@@ -97,9 +97,12 @@ def test_a_chart_that_cannot_be_had_is_named(write_files):
     ]
 
 
-def test_without_argocd_cm_the_application_is_left_out(write_files):
+def test_without_argocd_cm_a_note_says_that_it_must_allow_helm(write_files):
     write_files(tree(options=None))
-    assert "--enable-helm" in left_out()["app"]
+    sources = SourceResolver({REPOSITORY: "chart"}, offline=True)
+    manifest = discovery(helm=HelmOptions(sources=sources)).releases[-1].manifest
+    assert manifest.of_kind("ConfigMap")
+    assert any("--enable-helm" in note for note in manifest.notes)
 
 
 @pytest.mark.parametrize(
