@@ -7,7 +7,7 @@ for each known container. "real" maps each image that really runs to its name on
 namespaces whose pods are left unchanged, and "bounded" lists the namespaces that have a ResourceQuota or a LimitRange.
 "first" maps a workload to an extra init container. "idle" and "succeeds" are the default stand-ins. "spread" is set on
 a cluster that has worker nodes. An entry of "containers" may have "labels", which the real program would add to its
-own pod.
+own pod. "held" maps a workload to an init container that keeps its new pods from starting, even in a trusted namespace.
 """
 
 import posixpath
@@ -40,7 +40,8 @@ def patch_for(request: Object, plan: Object) -> list[Object]:
     """Return the JSON patch that answers an admission request for a pod."""
     pod, old_pod = request["object"], request.get("oldObject")
     if request["namespace"] in plan["trusted"]:
-        return []
+        spec = pod["spec"] if old_pod else _with_hold(pod["spec"], pod, request["namespace"], plan)
+        return [] if spec == pod["spec"] else [{"op": "replace", "path": "/spec", "value": spec}]
     if old_pod:
         # Reapplying a bare Pod would restore its original image, so an update keeps the spec that has the stand-ins.
         spec = old_pod["spec"] | _pick(pod["spec"], *_MUTABLE_POD_FIELDS)
@@ -49,11 +50,23 @@ def patch_for(request: Object, plan: Object) -> list[Object]:
         # changed the DaemonSet.
         spec = plan["kube-proxy"] | _daemon_set_node_affinity(pod)
     else:
-        spec = _swapped_spec(pod, request["namespace"], plan)
+        spec = _with_hold(_swapped_spec(pod, request["namespace"], plan), pod, request["namespace"], plan)
     apparmor_keys = [key for key in pod["metadata"].get("annotations", {}) if key.startswith(_APPARMOR_ANNOTATION)]
     removals = [{"op": "remove", "path": f"/metadata/annotations/{key.replace('/', '~1')}"} for key in apparmor_keys]
     labelling = [] if old_pod else _label_patch(pod, request["namespace"], plan)
     return [{"op": "replace", "path": "/spec", "value": spec}, *removals, *labelling]
+
+
+def _with_hold(spec: Object, pod: Object, namespace: str, plan: Object) -> Object:
+    """Return the spec with the init container that holds the pod, if the pod's workload is held."""
+    hold = plan.get("held", {}).get(f"{namespace}/{_workload_of(pod)}")
+    if not hold:
+        return spec
+    if namespace in plan["bounded"]:  # The pod's largest container counts toward a quota, so this adds nothing.
+        hold = hold | _pick(spec["containers"][0], "resources")
+    # The API server may call this webhook again for a pod that already has the init container.
+    others = [container for container in spec.get("initContainers", []) if container["name"] != hold["name"]]
+    return spec | {"initContainers": [hold, *others]}
 
 
 def _label_patch(pod: Object, namespace: str, plan: Object) -> list[Object]:

@@ -11,6 +11,7 @@ from typing import Literal
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.result import Event
+from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
@@ -28,6 +29,7 @@ from hookrace.lab.disruptions.drift_correction import DriftCorrection
 from hookrace.lab.disruptions.hang import Hang
 from hookrace.lab.disruptions.node_loss import NodeLoss
 from hookrace.lab.disruptions.outage import Outage
+from hookrace.lab.disruptions.pod_deaths import PodDeaths
 from hookrace.lab.disruptions.reapply import Reapply
 from hookrace.lab.disruptions.workload_deletion import WorkloadDeletion
 from hookrace.lab.event_view import EventView
@@ -58,6 +60,7 @@ class Installed:
         recorder: Recorder,
         waiter: Waiter,
         writer: Writer,
+        background: BackgroundTasks,
         stand_ins: StandIns,
         ca_bundles: CaBundleWait,
         readiness: Readiness,
@@ -70,6 +73,7 @@ class Installed:
         self._recorder = recorder
         self._waiter = waiter
         self._writer = writer
+        self._background = background
         self._stand_ins = stand_ins
         self._ca_bundles = ca_bundles
         self._readiness = readiness
@@ -192,6 +196,24 @@ class Installed:
         self.stop(timeout)
         yield
         self.start()
+
+    @contextmanager
+    def pods_killed(self, timeout: Timeout = "auto") -> Iterator[None]:
+        """Kill the servers' pods, and keep their replacements from starting for as long as the `with` block lasts.
+
+        Unlike `stopped`, this does not change the workloads. The scenario must have `exclusive=True`.
+        """
+        deaths = PodDeaths(
+            self._connection,
+            self._scope,
+            self._recorder,
+            self._waiter,
+            self._background,
+            self._stand_ins,
+            self._outage(),
+        )
+        with deaths.lasting(self._deployed_version, self._resolve_timeout(timeout)):
+            yield
 
     def delete_workloads_for_drift_correction(self) -> None:
         """Delete each server's workload, if a GitOps tool corrects its drift, and wait until the tool has it answering.

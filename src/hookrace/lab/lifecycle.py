@@ -101,6 +101,7 @@ class LabLifecycle:
             recorder=recorder,
             waiter=waiter,
             writer=writer,
+            background=background,
             stand_ins=stand_ins,
             ca_bundles=ca_bundles,
             readiness=readiness,

@@ -88,6 +88,10 @@ class StandIns:
         """Do not replace the containers of these workloads, which a scenario defines, with stand-ins."""
         self._pod_webhook.exempt(objects)
 
+    def hold_new_pods(self, workloads: Iterable[Object]) -> None:
+        """Keep the new pods of these workloads from starting, and no longer those of any other workload."""
+        self._pod_webhook.hold_new_pods(workloads)
+
     def delay_certificates(self, seconds: float, until: Callable[[], bool] = lambda: True) -> None:
         """Delay each certificate by `seconds`, and issue none before `until` returns True."""
         self._delays.certificate_seconds, self._delays.may_issue = seconds, until

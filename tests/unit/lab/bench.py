@@ -75,7 +75,7 @@ class IdleStandIns:
         pass
 
     start = delete_objects_conflicting_with = configure_for = exempt_from_stand_ins = ignore
-    renew_certificates = delay_certificates = delay_injection = ignore
+    hold_new_pods = renew_certificates = delay_certificates = delay_injection = ignore
 
 
 class Bench:

@@ -160,3 +160,14 @@ def test_no_label_is_added_to_a_real_server_another_workload_or_an_existing_pod(
     assert patch_for(request, instructions_for(*LABELS_ITSELF, real_images={IMAGE: "loaded"}))[1:] == []
     assert patch_for(request_for(workload("other")), plan)[1:] == []
     assert patch_for(request | {"oldObject": request["object"]}, plan)[1:] == []
+
+
+@pytest.mark.parametrize("trusted", [[], ["guard"]])
+@pytest.mark.parametrize(("name", "expected"), [("guard", ["hold", "init"]), ("other", ["init"])])
+def test_a_new_pod_of_a_held_workload_starts_with_the_hold_once(trusted, name, expected):
+    plan = default_replacements() | EMPTY | {"trusted": trusted, "held": {"guard/Deployment/guard": {"name": "hold"}}}
+    request = request_for(workload(name, pod={"initContainers": [{"name": "init", "image": "other"}]}))
+    for _ in ("first call", "reinvocation"):
+        for change in patch_for(request, plan):
+            request["object"]["spec"] = change["value"]
+    assert [container["name"] for container in request["object"]["spec"]["initContainers"]] == expected

@@ -12,7 +12,7 @@ from hookrace.manifests.manifest import Webhook
 
 
 def stopped_servers(evidence: Evidence) -> list[Server]:
-    """Return the servers that an outage scales to zero."""
+    """Return the servers that an outage stops."""
     return [server for server in evidence.servers if evidence.timeline.targeted_release in ("", server.release)]
 
 

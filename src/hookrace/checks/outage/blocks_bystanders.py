@@ -20,7 +20,7 @@ RULE = Rule(
         "Services, are rejected although they never opted in to the webhook. The finding is info if the server has "
         "several replicas, unless its PodDisruptionBudget selects no pod."
     ),
-    how_detected="hookrace scales the server to zero, and sends dry-run requests in an ordinary namespace.",
+    how_detected="hookrace kills the server's pods, and sends dry-run requests in an ordinary namespace.",
     how_to_fix=(
         "Limit the webhook with an objectSelector or a namespaceSelector, or run two replicas with a "
         "PodDisruptionBudget."

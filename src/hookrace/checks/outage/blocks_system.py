@@ -29,7 +29,7 @@ RULE = Rule(
     situations=["outage"],
     description="While the webhook server is down, requests that Kubernetes itself depends on are rejected.",
     how_detected=(
-        "hookrace scales the server to zero, and sends dry-run requests that impersonate nodes, the API server, the "
+        "hookrace kills the server's pods, and sends dry-run requests that impersonate nodes, the API server, the "
         "scheduler and controllers."
     ),
     how_to_fix=(

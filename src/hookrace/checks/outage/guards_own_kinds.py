@@ -18,7 +18,7 @@ RULE = Rule(
         "This is expected. Those objects are custom resources, objects that opted in, and specialized built-in kinds "
         "that the webhook's rules name, such as Ingress."
     ),
-    how_detected="hookrace scales the server to zero, and sends dry-run requests for the webhook's own kinds.",
+    how_detected="hookrace kills the server's pods, and sends dry-run requests for the webhook's own kinds.",
     how_to_fix=NO_FIX_NEEDED,
     makes_redundant=[Symptom.REFUSED_AS_IN_AN_OUTAGE],
 )

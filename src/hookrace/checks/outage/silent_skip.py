@@ -25,7 +25,7 @@ RULE = Rule(
         "intercepts Kubernetes' own requests, because such a webhook needs Ignore."
     ),
     how_detected=(
-        'hookrace scales the server to zero and sends dry-run requests. The audit log marks those requests as "failed '
+        "hookrace kills the server's pods and sends dry-run requests. The audit log marks those requests as \"failed "
         'open".'
     ),
     how_to_fix=(

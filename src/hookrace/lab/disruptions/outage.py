@@ -51,13 +51,24 @@ class Outage:
     def begin(self, release: str, timeout: float | None) -> None:
         """Stop the servers, and return only once none of them can answer."""
         servers = self._servers.expected_to_work_in(release)
-        text = f"the webhook servers of {release} are stopped" if release else "the webhook servers are stopped"
-        self._recorder.open_phase(phases.STOP, text, release=release)
-        for server in servers:
-            self._set_running(server, timeout, on=False)
+        self.open_phase(release)
+        self.set_running(servers, timeout, on=False)
         self.wait_until_none_answers(servers, timeout)
 
+    def end(self, release: str, timeout: float | None) -> None:
+        """Start the servers, without waiting for them."""
+        self.set_running(self._servers.expected_to_work_in(release), timeout, on=True)
+
+    def open_phase(self, release: str) -> None:
+        text = f"the webhook servers of {release} are stopped" if release else "the webhook servers are stopped"
+        self._recorder.open_phase(phases.STOP, text, release=release)
+
+    def set_running(self, servers: Sequence[Server], timeout: float | None, *, on: bool) -> None:
+        for server in servers:
+            self._set_running(server, timeout, on=on)
+
     def wait_until_none_answers(self, servers: Sequence[Server], timeout: float | None) -> None:
+        """Wait until servers whose workloads were scaled to zero or deleted have stopped."""
         scaled_down = [server for server in servers if not server.replaces_external_server]
         self._waiter.wait(
             lambda: not any(map(self._servers.has_active_pod, scaled_down)),
@@ -71,22 +82,20 @@ class Outage:
         if not self._status.confirmed_probes:
             for server in scaled_down:
                 self._replacement.wait_until_stopped(server, "stop", timeout)
-            return
-        # With several replicas, one failed call does not prove that all pods have stopped.
-        if sum(server.replicas for server in servers) > 1:
+        elif sum(server.replicas for server in servers) > 1:  # One failed call does not prove that all have stopped.
             self._wait_for_containers_to_exit(scaled_down)
-        self._waiter.wait(
-            lambda: self._prober.none_answers(self._registered_webhooks_of(servers)),
-            timeout,
-            what="the webhooks to stop answering",
-            reason="stop",
-            poll=0.25,
-        )
+        self.wait_until_calls_fail(servers, timeout)
 
-    def end(self, release: str, timeout: float | None) -> None:
-        """Start the servers, without waiting for them."""
-        for server in self._servers.expected_to_work_in(release):
-            self._set_running(server, timeout, on=True)
+    def wait_until_calls_fail(self, servers: Sequence[Server], timeout: float | None) -> None:
+        """Wait until no test request that is known to reach one of the servers gets an answer."""
+        if self._status.confirmed_probes:
+            self._waiter.wait(
+                lambda: self._prober.none_answers(self._registered_webhooks_of(servers)),
+                timeout,
+                what="the webhooks to stop answering",
+                reason="stop",
+                poll=0.25,
+            )
 
     def _set_running(self, server: Server, timeout: float | None, *, on: bool) -> None:
         if server.replaces_external_server:

@@ -39,6 +39,11 @@ def signal_script(container: str, signal: str) -> str:
     return f"ctr -n k8s.io task kill -s {signal} {shlex.quote(container)}"
 
 
+def kill_script(containers: Iterable[str]) -> str:
+    """Return a script that kills every process of the containers."""
+    return f"kill -KILL {_pids(containers)} 2>/dev/null || true"
+
+
 def freeze_script(container: str) -> str:
     """Return a script that stops every process of a container, and prints `frozen` once each thread has stopped.
 

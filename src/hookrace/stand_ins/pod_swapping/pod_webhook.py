@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.kind_config import SWAP_PORT
 from hookrace.core import labels
-from hookrace.core.kube import Object, namespace_of, reference
+from hookrace.core.kube import Object, describe, namespace_of, reference
 from hookrace.driver.configuration_marker import wait_for_earlier_writes
 from hookrace.driver.connection import Connection
 from hookrace.driver.scope import LabScope
@@ -22,6 +22,7 @@ from hookrace.stand_ins.pki import Authority, encoded
 from hookrace.stand_ins.pod_swapping.instructions import default_replacements
 from hookrace.stand_ins.pod_swapping.kubectl_image import KUBECTL_IMAGE, load_kubectl_image
 
+HOLD_CONTAINER = "hookrace-hold"
 # A directory on the control plane node, with the webhook's certificate and one instruction file per lab.
 _FOLDER = "/var/lib/hookrace"
 _STATIC_POD_MANIFEST = "/etc/kubernetes/manifests/hookrace.json"
@@ -53,6 +54,12 @@ class PodWebhook:
                 self._start()
             if any(container["becomes"]["image"] == KUBECTL_IMAGE for container in instructions["containers"]):
                 load_kubectl_image(self._cluster)
+
+    def hold_new_pods(self, workloads: Iterable[Object]) -> None:
+        """From now on, give the new pods of exactly these workloads an init container that waits for SIGTERM."""
+        hold = toy.with_restricted_settings(toy.container(HOLD_CONTAINER, "sleep", "1e9"))
+        held = {f"{namespace_of(workload)}/{describe(workload)}": hold for workload in workloads}
+        self.send_instructions(self._instructions | {"containers": [], "held": held})
 
     def exempt(self, objects: Iterable[Object]) -> None:
         """Do not swap containers in these workloads' namespaces.
