@@ -229,6 +229,20 @@ def test_an_object_cannot_be_applied_with_the_object_that_defines_its_kind(edite
 
 
 def test_an_encrypted_serving_certificate_is_no_fault(edited_kustomizations):
-    assert edited_kustomizations["encrypted-certificate"].ids("error") == set()
-    assert "drift-fight" not in edited_kustomizations["encrypted-certificate"].ids()
-    assert all(webhook.exercised for webhook in edited_kustomizations["encrypted-certificate"].webhooks)
+    """The control, a Secret with an unencrypted placeholder, is in the unit tests."""
+    assert severities(edited_kustomizations["encrypted-certificate"]) == []
+
+
+def test_an_upgrade_that_its_new_webhook_refuses_passes_only_with_retry_on_failure(tmp_path):
+    """The earlier version has the chart's CRD, and none of its templates."""
+    folder = FAULTS / "flux/hr-self"
+    earlier = {f"old/{file}": (folder / file).read_text() for file in ("chart/Chart.yaml", "chart/crds/widgets.yaml")}
+    earlier[f"old/{TEMPLATE}"] = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"
+    earlier[f"old/{DECLARATION}"] = (folder / DECLARATION).read_text().replace("./chart", "./old/chart")
+    settings = {"default": "", "retries": "  upgrade: {strategy: {name: RetryOnFailure}}\n"}
+    runs = {
+        f"hr-upgrade-{name}": Run(flux_input("hr-self", (DECLARATION, "", spec), more_files=earlier), "upgrade")
+        for name, spec in settings.items()
+    }
+    checked = check_all(runs, tmp_path, "flux")
+    assert [checked[name].ids("error") for name in runs] == [{"upgrade-fails"}, set()]
