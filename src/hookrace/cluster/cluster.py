@@ -9,6 +9,7 @@ from hookrace.cluster.liveness import ControlPlaneLiveness
 from hookrace.cluster.records import ClusterRecord
 from hookrace.cluster.transport import HttpTransport, Transport
 from hookrace.core.errors import MachineError
+from hookrace.core.kube import dig, reference
 from hookrace.machine.engine import Engine
 
 
@@ -29,6 +30,10 @@ class Cluster:
 
     def load_image(self, archive: Path, name: str = "") -> None:
         node_commands.load_image(self.engine, self.record.nodes, archive, name)
+
+    def node_architecture(self) -> str:
+        node = self.api.get(reference("v1", "Node", self.control_plane))
+        return str(dig(node, "status", "nodeInfo", "architecture"))
 
     def kill_worker(self, worker: str) -> None:
         """Kill a worker's container on purpose, so that its absence is not reported as a failure of the machine."""

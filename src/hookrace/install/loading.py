@@ -51,7 +51,10 @@ def load_install(config: Config) -> Install:
         ),
     )
     install = assemble_install(with_resolved_images(inputs), earlier={})
-    return replace(install, earlier_installs=_earlier_installs(install.inputs, releases))
+    earlier = _earlier_installs(install.inputs, releases)
+    notes = list(dict.fromkeys(note for old in earlier.values() for note in old.inputs.images.notes_on_upgrade))
+    inputs = replace(install.inputs, notes=[*inputs.notes, *notes])
+    return replace(install, inputs=inputs, notes=[*install.notes, *notes], earlier_installs=earlier)
 
 
 def with_resolved_images(inputs: InstallInputs) -> InstallInputs:

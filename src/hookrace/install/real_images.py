@@ -1,11 +1,13 @@
 """Decides which containers run their real image instead of a stand-in: those named by --image, or all with --pull."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hookrace.core import progress
 from hookrace.core.config import Config
+from hookrace.core.errors import InputError
 from hookrace.install import image_pulls
 from hookrace.install.plan import images_in, match_images
 from hookrace.install.user_images import RealImage, find_image
@@ -25,6 +27,7 @@ class RealImages:
     pulled_images: Mapping[str, RealImage] = field(default_factory=dict)  # by the name in the manifest
     node_names: Mapping[str, str] = field(default_factory=dict)  # image name in the manifest -> name on the node
     notes: Sequence[str] = ()
+    notes_on_upgrade: Sequence[str] = ()  # only for an earlier version: where it does not run its own programs
     is_dry_run: bool = False  # True if only the images' names are needed, so nothing is pulled
 
     @property
@@ -63,7 +66,33 @@ def images_for_earlier_version(manifest: Manifest, known: RealImages) -> RealIma
     Only exact names match, because an image with a different tag is a different version of the program.
     """
     exact_names = {image.name: image.name for image in known.given_images.values()}
-    return _pull_remaining_images(manifest, replace(known, node_names={**known.node_names, **exact_names}))
+    images = replace(known, node_names={**known.node_names, **exact_names})
+    # Where a project builds its image in CI, the manifests at a release tag often name only a placeholder.
+    optional = _earlier_images_of_given_images(manifest, known)
+    images = _pull_remaining_images(manifest, images, optional)
+    return replace(images, notes_on_upgrade=list(_notes_on_upgrade(manifest, images)))
+
+
+def _notes_on_upgrade(earlier: Manifest, images: RealImages) -> Iterator[str]:
+    given_names = {image.name for image in images.given_images.values()}
+    for name in images_in(earlier):
+        node_name = images.node_names.get(name)
+        if node_name is None and images.may_pull:
+            yield f"The earlier version's image {name} cannot be pulled, so a stand-in runs in its place."
+        elif node_name in given_names and node_name != name:
+            yield (
+                f"The earlier version also names the image {name}, so it also runs {node_name}. The upgrade tests the "
+                "change of the manifests, and not of the program."
+            )
+
+
+def _earlier_images_of_given_images(earlier: Manifest, known: RealImages) -> set[str]:
+    """Return the images of an earlier version that the --image values would replace if it were the current version."""
+    images: set[str] = set()
+    for given in known.given_images.values():
+        with suppress(InputError):  # The earlier version has no container for this image.
+            images.update(match_images(earlier, [given.name]))
+    return images
 
 
 def _match(manifest: Manifest, given: Sequence[str], known: RealImages) -> dict[str, str]:
@@ -75,7 +104,8 @@ def _match(manifest: Manifest, given: Sequence[str], known: RealImages) -> dict[
     return dict(match_images(manifest, names)) if names else {}
 
 
-def _pull_remaining_images(manifest: Manifest, images: RealImages) -> RealImages:
+def _pull_remaining_images(manifest: Manifest, images: RealImages, optional: Collection[str] = ()) -> RealImages:
+    """Pull each image that has no replacement. An `optional` image that is not available gets a stand-in."""
     if not images.may_pull:
         return images
     notes = images.notes
@@ -86,6 +116,6 @@ def _pull_remaining_images(manifest: Manifest, images: RealImages) -> RealImages
     if images.is_dry_run:
         return replace(images, node_names={**images.node_names, **{name: name for name in needed}}, notes=notes)
     missing = {name: workload for name, workload in needed.items() if name not in images.pulled_images}
-    pulled = {**images.pulled_images, **image_pulls.pull_images(missing)}
-    node_names = {**images.node_names, **{name: pulled[name].name for name in needed}}
+    pulled = {**images.pulled_images, **image_pulls.pull_images(missing, optional)}
+    node_names = {**images.node_names, **{name: pulled[name].name for name in needed if name in pulled}}
     return replace(images, pulled_images=pulled, node_names=node_names, notes=notes)

@@ -1,12 +1,14 @@
 """--image and --pull, with a container engine that exists only in memory."""
 
 import pytest
+from installs.oci_archives import oci_archive
 from unit.install.sample_installs import SERVER_IMAGE, read_plain, write
-from unit.samples import configuration, service, workload
+from unit.samples import configuration, empty_image, service, workload
 
 from hookrace.core.errors import InputError
 from hookrace.install import derived
-from hookrace.machine import engine, shell
+from hookrace.install.user_images import find_image
+from hookrace.machine import cache, engine, shell
 from hookrace.manifests.strategic_merge import patch_for
 
 OLD_IMAGE = "example.com/team/guard:0"
@@ -20,6 +22,7 @@ class Registry:
     def __init__(self):
         self.pulls = []
         self.local = {}
+        self.omits_layer = False
 
     def pull(self, image):
         if image not in (SERVER_IMAGE, OLD_IMAGE):
@@ -31,7 +34,7 @@ class Registry:
         return self.local.get(image)
 
     def run(self, verb, flag, file, image, timeout):
-        file.write_text(image)
+        oci_archive(file, image, without_layer_of="amd64" if self.omits_layer else "")
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +49,7 @@ def archived_names(install):
     names = []
     for image in install.real_images:
         with image.archive() as archive:
-            names.append(archive.read_text())
+            names.append(find_image(str(archive)).name)
     return names
 
 
@@ -104,3 +107,50 @@ def test_another_tag_in_the_earlier_release_gets_a_stand_in(tmp_path):
 def test_a_value_of_image_that_names_no_image_is_refused(tmp_path, given, message):
     with pytest.raises(InputError, match=message):
         read_plain(tmp_path, images=[given])
+
+
+def test_a_pulled_archive_that_lacks_a_layer_is_not_cached(tmp_path, registry):
+    registry.omits_layer = True
+    with pytest.raises(InputError, match=r"(?s)guard:1: `docker save` wrote a damaged archive: it lacks .*docker rmi"):
+        read_plain(tmp_path, pull=True)
+    assert list(cache.root().rglob("image.tar")) == []
+    registry.omits_layer = False
+    assert archived_names(read_plain(tmp_path, pull=True).install) == [SERVER_IMAGE]
+
+
+def test_a_damaged_archive_that_an_older_hookrace_cached_is_replaced(tmp_path):
+    (image,) = read_plain(tmp_path, pull=True).install.real_images
+    oci_archive(image.file, SERVER_IMAGE, without_layer_of="amd64")
+    (image.file.parent / ".inventory.json").unlink()
+    cache.write_inventory(image.file.parent)
+    assert archived_names(read_plain(tmp_path, pull=True).install) == [SERVER_IMAGE]
+
+
+def upgrade_from(tmp_path, *earlier_objects, built="controller:hookrace"):
+    old = write(tmp_path / "old.yaml", service(), configuration(), *earlier_objects)
+    images = [empty_image(tmp_path, built)] if built else []
+    return read_plain(tmp_path, images=images, pull=True, from_=[old]).install
+
+
+@pytest.mark.parametrize(
+    ("earlier_image", "node_image", "note"),
+    [
+        (OLD_IMAGE, "localhost/hookrace-pulled:", None),
+        ("controller:latest", None, "controller:latest cannot be pulled"),
+        ("ko://example.com/guard", None, "ko://example.com/guard cannot be pulled"),
+        (SERVER_IMAGE, "controller:hookrace", "also runs controller:hookrace"),
+    ],
+)
+def test_what_the_earlier_version_of_a_built_image_runs(tmp_path, earlier_image, node_image, note):
+    install = upgrade_from(tmp_path, workload(container={"image": earlier_image}))
+    assert install.inputs.images.node_names == {SERVER_IMAGE: "controller:hookrace"}
+    runs = install.before_upgrade().inputs.images.node_names.get(earlier_image)
+    assert runs.startswith(node_image) if node_image else runs is None
+    assert [note in text for text in install.notes if "earlier version" in text] == ([True] if note else [])
+
+
+def test_other_images_of_the_earlier_version_must_still_be_pulled(tmp_path):
+    with pytest.raises(InputError, match=r"cannot get \S+/other:1"):
+        upgrade_from(tmp_path, workload(), workload("other"))
+    with pytest.raises(InputError, match="cannot get controller:latest"):
+        upgrade_from(tmp_path, workload(container={"image": "controller:latest"}), built="")

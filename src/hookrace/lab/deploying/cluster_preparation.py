@@ -89,6 +89,7 @@ class ClusterPreparation:
         for image in install.real_images:
             if image.name not in self.loaded_images:
                 with image.archive() as archive:
+                    image.require_usable(archive, cluster.node_architecture())
                     cluster.load_image(archive, image.name if image.pulled_for_manifest_name else "")
                 self.loaded_images.add(image.name)
         if install.real_images:
