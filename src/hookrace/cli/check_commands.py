@@ -28,8 +28,8 @@ from hookrace.report.text import printable
 def init() -> None:
     """Create hookrace.toml and a GitHub Actions workflow.
 
-    The settings list the Helm charts and kustomizations found in the current folder. Existing files are never
-    overwritten.
+    The settings list the Helm charts and kustomizations found in the current folder. The workflow builds the webhook
+    server's image, and pulls the other images. Existing files are never overwritten.
     """
     for message in scaffold_project():
         print(printable(message))

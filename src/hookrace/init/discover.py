@@ -56,6 +56,11 @@ def has_webhook_in_its_own_files(chart: Path) -> bool:
     return _any_file_matches(_WEBHOOK, _files_of(chart))
 
 
+def is_shipped_name(name: str) -> bool:
+    """Return False if a folder or a file of this name is another project's, or is for the project's own developers."""
+    return name not in _OTHER_PEOPLES_FOLDERS and not _NOT_SHIPPED.search(name.lower())
+
+
 def _shipped_paths(root: Path) -> Iterator[Path]:
     """Yield the folders of charts and of kustomizations, and the YAML files outside such folders."""
     for folder, subfolders, names in own_output.walk(root):
@@ -75,7 +80,7 @@ def _is_shipped(folder: Path) -> bool:
     if folder.name in _OTHER_PEOPLES_FOLDERS or (folder / "pyvenv.cfg").exists():
         return False
     # A chart's folder has the product's name, which may contain any word.
-    return render_commands.is_chart(folder) or not _NOT_SHIPPED.search(folder.name.lower())
+    return render_commands.is_chart(folder) or is_shipped_name(folder.name)
 
 
 def _top_level_charts(charts: list[Path]) -> list[Path]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from hookrace.core.config import SettingsFile
 from hookrace.core.errors import InputError
 from hookrace.fixes.source_files import repository_root
+from hookrace.init.images.planning import plan_images
 from hookrace.init.trial import PLACEHOLDER_VALUE, TriedInstall, choose_installs
 from hookrace.init.workflow import published_action, workflow_text
 from hookrace.install.git_history.checkout import LATEST_RELEASE
@@ -24,7 +25,7 @@ _EXAMPLE_SETTINGS = """
 # The namespace that your users install into.
 # namespace = "default"
 
-# Pull and run your real images instead of placeholder containers. This is slower, but finds more problems.
+# Pull and run your real images on this machine too, instead of stand-ins. The workflow already runs them.
 # pull = true
 """
 _EARLIER_RELEASE = f"""\
@@ -62,8 +63,10 @@ def scaffold_project() -> Iterator[str]:
     if os.path.lexists(workflow_path):
         yield f"{workflow_path} already exists, and was not changed."
     else:
-        _create_file(workflow_path, workflow_text(root, (Path.cwd() / settings_path).relative_to(root)))
-        yield f"Wrote {workflow_path}."
+        images = plan_images(root)
+        yield from images.messages
+        _create_file(workflow_path, workflow_text(root, (Path.cwd() / settings_path).relative_to(root), images.jobs))
+        yield f"Wrote {workflow_path}. It runs your real images, while `hookrace check` uses stand-ins by default."
         if not published_action():
             yield "The workflow installs hookrace with pip, so its runner's package index must have this version."
     yield "Next, run: hookrace check"

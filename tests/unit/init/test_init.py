@@ -50,7 +50,7 @@ def test_one_chart_becomes_the_manifests_and_the_workflow_pins_this_version(fold
     write("other", {"Chart.yaml": CHART["Chart.yaml"], "templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\n"})
     invoke("init")
     assert checked() == {"": [folder]}
-    assert step() == {"uses": "acme/hookrace@abc", "with": {"config": "hookrace.toml"}}
+    assert step() == {"uses": "acme/hookrace@abc", "with": {"config": "hookrace.toml", "pull": True}}
 
 
 def test_several_become_profiles_without_bases_subcharts_and_what_cannot_be_read(kustomize):
@@ -88,7 +88,7 @@ def test_in_a_folder_of_a_repository_the_workflow_goes_to_its_top(monkeypatch):
     write("deploy/chart", CHART)
     monkeypatch.chdir("deploy")
     invoke("init")
-    assert step(".." / WORKFLOW)["with"] == {"config": "deploy/hookrace.toml"}
+    assert step(".." / WORKFLOW)["with"] == {"config": "deploy/hookrace.toml", "pull": True}
 
 
 def test_with_no_webhook_nothing_is_written():

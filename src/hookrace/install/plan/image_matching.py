@@ -8,6 +8,8 @@ from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import containers_of, pod_spec_of
 
+KO_PREFIX = "ko://"  # ko replaces such an image name with the image that it builds from the Go import path
+
 
 def images_in(manifest: Manifest) -> dict[str, Document]:
     """Map each image in the manifest to a workload that runs it."""
@@ -45,6 +47,8 @@ def match_images(manifest: Manifest, given: Sequence[str]) -> dict[str, str]:
 
 def _repository(image: str) -> str:
     """Return the image name without tag, digest or registry host. A locally built image often lacks the host."""
+    if image.startswith(KO_PREFIX):  # ko names the image after the Go import path, in lower case.
+        return image.removeprefix(KO_PREFIX).lower()
     folder, slash, last_part = image.partition("@")[0].rpartition("/")
     name = folder + slash + last_part.partition(":")[0]
     first_part, slash, rest = name.partition("/")
