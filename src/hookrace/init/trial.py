@@ -45,9 +45,10 @@ class TriedInstall:
 
 
 def choose_installs(root: Path) -> list[TriedInstall]:
-    """Return what the repository ships. Plain files count only if no chart or kustomization can be checked."""
+    """Return what the repository ships. Plain files count only without a chart or a usable kustomization."""
     installs = _with_webhooks([_try(TriedInstall([path])) for path in discover_charts_and_kustomizations(root)])
-    if all(install.problem for install in installs) and (files := discover_plain_install(root)):
+    are_unusable = all(install.problem and not render_commands.is_chart(install.path) for install in installs)
+    if are_unusable and (files := discover_plain_install(root)):
         installs.append(_try(TriedInstall(files)))
     if not any(not install.problem and not install.missing_objects for install in installs):
         return installs

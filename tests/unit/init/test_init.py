@@ -174,3 +174,10 @@ def test_a_kustomization_that_lacks_an_object_is_picked_only_if_no_install_is_wh
         write("chart", CHART | {"templates/all.yaml": (INSTALLS / "cases/careful/good.yaml").read_text()})
     assert ("ServiceAccount guard/absent" in invoke("init").output) is has_chart
     assert [config.manifests for config in load_check_configs()] == expected
+
+
+def test_a_chart_that_needs_settings_is_picked_over_plain_files():
+    write("chart", CHART | {"templates/more.yaml": '{{ fail "unsupported" }}'})
+    write("assets", {"other-product.yaml": (INSTALLS / "cases/careful/good.yaml").read_text()})
+    invoke("init")
+    assert [config.manifests for config in load_check_configs()] == [("chart",)]
