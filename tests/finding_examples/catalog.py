@@ -183,6 +183,12 @@ EXAMPLES = {
         "While the server is down, requests for Widgets are rejected, so the client can retry them.",
         context=_MUTATING_SCOPE,
     ),
+    "slow-to-answer": recorded(
+        "lease-left-behind",
+        "Only the operator's leader fills in the `caBundle`. With this flag, the operator keeps a Lease of 50 s in "
+        "`kube-system`, and never releases it. After a reinstall, the new pods wait until the Lease has expired.",
+        "The operator keeps its Lease in its own namespace, which is deleted with the install.",
+    ),
     "stuck-uninstall": recorded(
         "hook-needs-configuration",
         "A Helm hook deletes the webhook configuration. After an interrupted install, the configuration does not "

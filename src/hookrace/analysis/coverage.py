@@ -11,7 +11,15 @@ from hookrace.recording.system_components import PROXY
 
 NEVER_READY_REASON = "the webhook never became ready, so no test request was sent"
 # The types of event whose text is shown to the user as a note.
-_EVENTS_SHOWN_AS_NOTES = (events.ObjectRejected, events.DocumentLeftOut, events.DefaultChanged, events.NotTried)
+_EVENTS_SHOWN_AS_NOTES = (
+    events.ObjectRejected,
+    events.DocumentLeftOut,
+    events.DefaultChanged,
+    events.NotTried,
+    events.LeaseDeleted,
+)
+# These are only listed as not tested.
+_UNTESTED_CONFIGURATIONS = (events.ConfigurationEmpty, events.ConfigurationUnknown)
 
 
 def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCoverage]:
@@ -54,7 +62,7 @@ def remarks(outcomes: Sequence[Outcome]) -> list[str]:
     exit_codes: dict[tuple[str, str, str], int] = {}
     for timeline in map(typed_timeline, outcomes):
         for model in _EVENTS_SHOWN_AS_NOTES:
-            notes += [event.text for event in timeline.events(model)]
+            notes += [event.text for event in timeline.events(model) if not isinstance(event, _UNTESTED_CONFIGURATIONS)]
         for owner, exited in _unrelated_crashes(timeline):
             exit_codes[exited.namespace, owner, exited.container] = exited.exit_code
     notes += [

@@ -81,7 +81,12 @@ def _what_was_checked(profile: ProfileRun) -> Check:
     if not outcomes:  # No situation was assigned to this shard.
         return Check(inputs=list(install.paths))
     if profile.results.found_no_webhook:
-        return Check(inputs=list(install.paths), substitutions=subject.substitutions, notes=list(install.notes))
+        return Check(
+            inputs=list(install.paths),
+            substitutions=subject.substitutions,
+            notes=list(install.notes),
+            not_tried=reasons_by_untried_test(outcomes),
+        )
     name, is_dry_run = profile.check.config.profile_name, profile.check.config.dry_run
     coverage = profile.judged_install.webhook_coverage
     return Check(

@@ -12,7 +12,8 @@ from hookrace.core.errors import InputError
 from hookrace.core.result import Environment, Outcome, Shard
 from hookrace.install.subject import Subject
 from hookrace.privacy.redaction import redacted_text
-from hookrace.runner.session import Session
+from hookrace.runner.session import Session, WebhookDiscovery
+from hookrace.runner.webhook_discovery import undiscovered_configurations
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,18 @@ def run_situations(check: LoadedCheck, session: Session) -> SituationResults:
     """Discover the webhooks that the install registers at run time, and run the selected situations."""
     if check.config.dry_run:
         return SituationResults(check.subject, planned_outcomes(check, session.settings))
-    subject, discovery = session.discover_webhooks(check.subject)
+    # The situations cannot start again if their cluster is to be kept, or if other shards must plan the same ones.
+    can_start_again = not keeps_cluster_of_first_run(check) and not check.selection.shard
+    results = _run_on(session.discover_webhooks(check.subject, only_if_likely=can_start_again), check, session)
+    undiscovered = undiscovered_configurations(results.subject.install, results.outcomes)
+    if undiscovered and not results.incomplete_reasons:
+        return _run_on(session.discover_webhooks(results.subject, expected=undiscovered), check, session)
+    return results
+
+
+def _run_on(discovered: WebhookDiscovery, check: LoadedCheck, session: Session) -> SituationResults:
+    """Run the situations, but start no more once one has met webhooks that are yet to be discovered."""
+    subject, discovery = discovered
     if discovery and _has_nothing_to_test(subject, discovery):
         _, shard = variants_of_shard([], check.selection.shard)
         outcome = discovery.model_copy(update={"rerun": replay_command(subject)})
@@ -46,7 +58,7 @@ def run_situations(check: LoadedCheck, session: Session) -> SituationResults:
     if not variants:
         return SituationResults(subject, [], shard=shard)
 
-    run = session.run(variants)
+    run = session.run(variants, is_last=lambda outcome: bool(undiscovered_configurations(subject.install, [outcome])))
     for outcome in run.outcomes:
         if outcome.rejected_input:
             raise InputError(redacted_text(outcome.rejected_input, run.outcomes))

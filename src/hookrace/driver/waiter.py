@@ -1,8 +1,9 @@
 """Waits for conditions. All of a lab's waits go through this module."""
 
-from collections import defaultdict
+import threading
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -41,6 +42,7 @@ class Waiter:
         self._background = background
         # Total seconds spent waiting, keyed by the `what` argument of `wait`.
         self.seconds_waited: dict[str, float] = defaultdict(float)
+        self._open_measurements: Counter[int] = Counter()  # by thread
 
     def wait(
         self,
@@ -63,7 +65,7 @@ class Waiter:
         object) are stored in the event that records a failed wait.
         """
         began = clock.monotonic()
-        with self.blocking_call(has_own_timeout=timeout is not None), self._measured(what):
+        with self.blocking_call(has_own_timeout=timeout is not None), self.measuring(what):
             while True:
                 self.raise_if_stopped_or_failed()
                 change_count = self._recorder.change_count
@@ -91,10 +93,11 @@ class Waiter:
             self.sleep(poll)
         return True
 
-    def sleep(self, seconds: float) -> None:
+    def sleep(self, seconds: float, *, what: str = "a fixed time to pass") -> None:
         """Sleep for `seconds`, while still checking for interrupts and background failures."""
         until = clock.monotonic() + seconds
-        with self.blocking_call(), self._measured("a fixed time to pass"):
+        is_part_of_a_wait = self._open_measurements[threading.get_ident()] > 0
+        with self.blocking_call(), nullcontext() if is_part_of_a_wait else self.measuring(what):
             while (remaining := until - clock.monotonic()) > 0:
                 self.raise_if_stopped_or_failed()
                 clock.sleep(min(remaining, _CHECK_SECONDS))
@@ -128,11 +131,14 @@ class Waiter:
             yield
 
     @contextmanager
-    def _measured(self, what: str) -> Iterator[None]:
-        began = clock.monotonic()
+    def measuring(self, what: str) -> Iterator[None]:
+        """Add the block's duration to `seconds_waited`. `what` completes the phrase "waiting for ..."."""
+        began, thread = clock.monotonic(), threading.get_ident()
+        self._open_measurements[thread] += 1
         try:
             yield
         finally:
+            self._open_measurements[thread] -= 1
             self.seconds_waited[what] += clock.monotonic() - began
 
     def _check_deadline(self, what: str, reason: events.WaitReason, about: Object | None) -> None:

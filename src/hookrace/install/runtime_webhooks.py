@@ -1,7 +1,8 @@
 """Webhook configurations that a real server creates or rewrites while it runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig
@@ -18,36 +19,69 @@ _MATCHING_DEFAULTS = {"failurePolicy": "Fail", "namespaceSelector": {}, "objectS
 
 def may_register_webhooks(install: Install) -> bool:
     """Return True if the install's real servers may register webhooks, and hookrace has not yet run them to check."""
+    return bool(list(_releases_that_may_register(install)))
+
+
+def is_likely_to_register_webhooks(install: Install) -> bool:
+    """Like `may_register_webhooks`, but only if the input also lacks the webhooks, or leaves some to be filled in.
+
+    Many servers may write webhook configurations only in order to inject their caBundle.
+    """
+    for manifest in _releases_that_may_register(install):
+        configurations = [document.obj for document in manifest.of_kind(*CONFIGURATION_KINDS)]
+        has_blanks = not all(configuration.get("webhooks") for configuration in configurations) or not all(
+            webhook.spec.get("rules") for webhook in manifest.webhooks
+        )
+        lacks_webhooks = not configurations and (_may_write_configurations(manifest) or not install.webhooks)
+        if has_blanks or lacks_webhooks:
+            return True
+    return False
+
+
+def _may_write_configurations(manifest: Manifest) -> bool:
+    return bool(roles_that_write_configurations(manifest)) or binds_cluster_admin(manifest)
+
+
+def _releases_that_may_register(install: Install) -> Iterator[Manifest]:
     inputs = install.inputs
     if inputs.registered_objects is not None:
-        return False
+        return
     for spec, manifest in inputs.releases:
         runs_a_real_image = inputs.images.node_names.keys() & images_in(manifest).keys()
         if spec.registered_dump_path or not runs_a_real_image:
             continue
         has_nothing_else_to_test = not manifest.webhooks and not manifest.crds
-        if has_nothing_else_to_test or roles_that_write_configurations(manifest) or binds_cluster_admin(manifest):
-            return True
-    return False
+        if has_nothing_else_to_test or _may_write_configurations(manifest):
+            yield manifest
 
 
-def changes_what_it_intercepts(live: Object, as_written: Object | None) -> bool:
+def changes_what_it_intercepts(live: Object, as_written: Object | None, ignored_field: str = "") -> bool:
     """Return True if the live webhook configuration intercepts different requests than the `as_written` one does.
 
     A change to the caBundle alone does not count.
     """
     has_rules = any(webhook.get("rules") for webhook in live.get("webhooks", []))
-    return has_rules and _matching_fields(live) != _matching_fields(as_written)
+    return has_rules and _matching_fields(live, ignored_field) != _matching_fields(as_written, ignored_field)
 
 
-def _matching_fields(configuration: Object | None) -> dict[str, Object]:
+def _matching_fields(configuration: Object | None, ignored_field: str) -> dict[str, Object]:
     """Map each webhook's name to the fields that decide which requests it affects, with defaults filled in."""
     by_name = {}
-    for webhook in dig(configuration, "webhooks", default=[]):
+    for webhook in _without_empty_fields(dig(configuration, "webhooks", default=[])):
         fields = {field: webhook.get(field, default) for field, default in _MATCHING_DEFAULTS.items()}
         fields["rules"] = [{"scope": "*"} | rule for rule in webhook.get("rules", [])]
+        fields.pop(ignored_field, None)
         by_name[webhook["name"]] = fields
     return by_name
+
+
+def _without_empty_fields(value: Any) -> Any:
+    """Drop what the API server does not store, such as `matchLabels: {}`."""
+    if isinstance(value, list):
+        return [_without_empty_fields(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _without_empty_fields(field) for key, field in value.items() if field not in (None, [], {})}
+    return value
 
 
 def with_registered_objects(

@@ -11,6 +11,8 @@ from hookrace.core import clock
 from hookrace.driver.waiter import Waiter
 
 POLL_SECONDS = 0.3
+# The name of a tool's own waits, such as for a sync wave, in the account of where the time went.
+WAITS_OF_THE_TOOL = "the deploy tool"
 
 T = TypeVar("T")
 
@@ -49,7 +51,7 @@ def run_to_completion(steps: Steps[T], waiter: Waiter) -> T:
     try:
         while True:
             if next(steps) is YieldReason.WAITING:
-                waiter.sleep(POLL_SECONDS)
+                waiter.sleep(POLL_SECONDS, what=WAITS_OF_THE_TOOL)
     except StopIteration as end:
         result: T = end.value
         return result

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from hookrace.installers.context import InstallContext
 from hookrace.machine import helm_binary, scratch, shell
@@ -10,7 +11,12 @@ from hookrace.machine import helm_binary, scratch, shell
 @contextmanager
 def running_tool(context: InstallContext, command: shell.CommandLine, timeout: float) -> Iterator[shell.Process]:
     """Start a command with an empty home folder and the test cluster's kubeconfig. Stop it when the block exits."""
-    with scratch.folder() as home, context.waiter.blocking_call(has_own_timeout=True):
+    tool_and_verb = f"{Path(command[0]).name} {command[1]}"
+    with (
+        scratch.folder() as home,
+        context.waiter.blocking_call(has_own_timeout=True),
+        context.waiter.measuring(tool_and_verb),
+    ):
         environment = helm_binary.environment(home, context.connection.kubeconfig)
         with shell.running(command, env=environment, timeout=timeout) as process:
             yield process

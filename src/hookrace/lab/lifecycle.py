@@ -25,6 +25,8 @@ from hookrace.lab.deploying.deployed_version import DeployedVersion
 from hookrace.lab.deploying.deployer import Deployer
 from hookrace.lab.deploying.orderings import OrderedInstall
 from hookrace.lab.deploying.readiness import Readiness
+from hookrace.lab.deploying.slow_leases import LeaseSharing, SlowLeaseController
+from hookrace.lab.deploying.untested_configurations import record_untested_configurations
 from hookrace.lab.deploying.version_builder import DeployedVersionBuilder
 from hookrace.lab.deploying.version_history import VersionHistory
 from hookrace.lab.handover import Handover
@@ -135,6 +137,19 @@ class LabLifecycle:
                 )
         self._stand_ins.start()
         return self._lab
+
+    def share_slow_leases(self, sharing: LeaseSharing) -> None:
+        """From now on, do not wait for a Lease that another situation of the check has already waited for."""
+        controller = SlowLeaseController(self._connection, self.recorder, self._history, sharing)
+        self._background.start_controller(controller.reconcile, pause=0.5)
+
+    def record_untested_configurations(self) -> None:
+        """Record the webhook configurations that are empty, or that servers have written unexpectedly."""
+        with self._waiter.blocking_call(has_own_timeout=True):
+            installs = [version.install for version in self._history.versions]
+            record_untested_configurations(
+                self.recorder, self._waiter, installs, is_cluster_reused=bool(self._inherited)
+            )
 
     def raise_if_scenario_hangs(self) -> None:
         """Raise ScenarioHung if the scenario's own code is still running long after its deadline."""

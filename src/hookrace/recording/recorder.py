@@ -198,19 +198,24 @@ class Recorder:
         """Record an API request by a pod that runs its real image. Identical requests by one pod are recorded once."""
         if dig(entry, "user", "username") not in self.accounts_of_real_images:
             return
-        request = api_requests.request_of_a_pod(entry, answered)
-        if not request:
-            return
-        error_code = request.code if request.code >= 400 else None
-        identity = (request.ref, request.verb, request.resource, request.name, request.within, error_code)
-        if identity not in self._seen_requests:
-            self._seen_requests.add(identity)
-            pod = self._latest(request.ref)
-            self.add(request.model_copy(update={"lane": self.lane_of(pod) if pod else "install"}))
+        if request := api_requests.request_of_a_pod(entry, answered):
+            error_code = request.code if request.code >= 400 else None
+            self._add_once(request, request.verb, request.resource, request.name, request.within, error_code)
+        if lease_request := api_requests.lease_request_of_a_pod(entry, answered):
+            # A StatefulSet's new pod has the name of its predecessor, but another UID.
+            pod_uids = dig(entry, "user", "extra", "authentication.kubernetes.io/pod-uid", default=[])
+            self._add_once(lease_request, lease_request.lease, lease_request.is_acquired, *pod_uids)
 
     def explain_failed_open(self, request: Admission, error: str) -> None:
         """Store why a webhook call failed open. The reason comes from the API server's log, which arrives later."""
         self._fail_open_errors[request.webhook, request.t] = error
+
+    def _add_once(self, request: TimelineEvent, *details: object) -> None:
+        identity = (request.ref, *details)
+        if identity not in self._seen_requests:
+            self._seen_requests.add(identity)
+            pod = self._latest(request.ref)
+            self.add(request.model_copy(update={"lane": self.lane_of(pod) if pod else "install"}))
 
     def _latest(self, ref: ObjectRef) -> Object | None:
         return self._objects_by_kind.get(ref.kind, {}).get(ref)

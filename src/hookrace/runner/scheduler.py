@@ -14,6 +14,7 @@ from hookrace.core import clock, progress, stop
 from hookrace.core.errors import Interrupted
 from hookrace.core.plural import count
 from hookrace.core.result import Outcome
+from hookrace.lab.deploying.slow_leases import SlowLease
 from hookrace.lab.handover import Handover
 from hookrace.machine import capacity
 from hookrace.recording.observer import Observer
@@ -48,9 +49,15 @@ class Scheduler:
         self._booting: set[str] = set()  # the ids of the variants whose exclusive cluster is booting
         self._unstarted_shared = 0
         self._deferred_clean_ups: list[VariantRun] = []
+        self._abandoned = threading.Event()
+        self._slow_leases: dict[str, SlowLease] = {}
 
-    def run(self, variants: Sequence[Variant]) -> None:
-        """Return when every outcome has been delivered. After an interrupt, the running variants end as errors."""
+    def run(self, variants: Sequence[Variant], *, abandoned: threading.Event | None = None) -> None:
+        """Return when every outcome has been delivered. After an interrupt, the running variants end as errors.
+
+        Once `abandoned` is set, no more exclusive variants start.
+        """
+        self._abandoned = abandoned or self._abandoned
         runnable = [variant for variant in variants if not variant.skip_reason]
         queue = sorted(runnable, key=lambda variant: (variant.scenario.needs_calm, -variant.expected_seconds))
         exclusive = [variant for variant in queue if variant.needs_own_cluster]
@@ -162,12 +169,12 @@ class Scheduler:
         self._wait_until(lambda: self._threads.count_running() <= _MAX_RUNNING_DURING_BOOT)
         self._run_deferred_clean_ups()
         queue = ReuseQueue(variants)
-        while queue.has_waiting() and not self._threads.failure:
+        while queue.has_waiting() and not self._is_ending():
             self._wait_until(partial(self._may_start_chain, max_clusters))
             first = queue.take_for_new_cluster()
             if first is None:
                 self._pause()
-            elif self._threads.failure or self._collector.fail_if_install_was_rejected(first):
+            elif self._is_ending() or self._collector.fail_if_install_was_rejected(first):
                 queue.take_next_for_cluster(first, install_is_up=False)
             else:
                 progress.set_state(first.id, "booting")
@@ -194,7 +201,14 @@ class Scheduler:
             variant: Variant | None = first
             handover: Handover | None = None
             while variant:
-                run = VariantRun(variant, observer, self._pool.settings, self._pool.run_id, inherited=handover)
+                run = VariantRun(
+                    variant,
+                    observer,
+                    self._pool.settings,
+                    self._pool.run_id,
+                    inherited=handover,
+                    slow_leases=self._slow_leases,
+                )
                 self._collector.run_and_collect(
                     run, cluster_will_be_reused=partial(queue.has_variant_to_reuse_cluster, variant)
                 )
@@ -202,10 +216,13 @@ class Scheduler:
                     self._collector.skip(
                         queue.take_variants_needing_install_of(variant), "the install does not come up"
                     )
-                handover = None if self._threads.failure else run.handover
+                handover = None if self._is_ending() else run.handover
                 variant = queue.take_next_for_cluster(variant, install_is_up=handover is not None)
 
     # Helpers.
+
+    def _is_ending(self) -> bool:
+        return self._threads.failure is not None or self._abandoned.is_set()
 
     def _settings_for(self, variant: Variant) -> ClusterSettings:
         routing = variant.scenario.aggregator_routing

@@ -1,6 +1,7 @@
 """The entry point of the runner: variants go in, and outcomes come out."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -8,6 +9,7 @@ from typing import NamedTuple, Self
 from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock, progress, stop
 from hookrace.core.errors import HookraceError, InputError, Interrupted
+from hookrace.core.kube import ObjectRef
 from hookrace.core.result import Outcome
 from hookrace.install.model import Install
 from hookrace.install.subject import Subject
@@ -69,24 +71,29 @@ class Session:
         on_outcome: Callable[[Outcome], None] = lambda outcome: None,
         *,
         earlier: RunOutcomes | None = None,
+        is_last: Callable[[Outcome], bool] = lambda outcome: False,
     ) -> RunOutcomes:
         """Run the variants, and return an outcome for each, even after an interrupt or a failure of the machine.
 
         A failure is raised only if it comes before any outcome. `on_outcome` gets each outcome as soon as it is known.
-        If this continues an `earlier` run, the outcomes are added to that run's.
+        If this continues an `earlier` run, the outcomes are added to that run's. Once `is_last` is true of an outcome,
+        no more variants start, and those that have not started get no outcome.
         """
         earlier = earlier or RunOutcomes()
         started = clock.monotonic()
         outcomes: dict[str, Outcome] = {}
         incomplete = []
+        has_seen_last = threading.Event()
 
         def collect(outcome: Outcome) -> None:
             outcomes[outcome.id] = outcome
             on_outcome(outcome)
+            if is_last(outcome):
+                has_seen_last.set()
 
         _announce_fixed_parameters(variants, earlier.variants)
         try:
-            Scheduler(self.pool, self._jobs, collect).run(variants)
+            Scheduler(self.pool, self._jobs, collect).run(variants, abandoned=has_seen_last)
         except HookraceError as error:
             if not outcomes and not earlier.outcomes and not isinstance(error, Interrupted):
                 raise
@@ -99,7 +106,7 @@ class Session:
         except KeyboardInterrupt:  # pytest handles Ctrl-C itself, so the threads have not yet been told to stop.
             stop.requested.set()
             raise
-        variants_by_id = {variant.id: variant for variant in variants}
+        variants_by_id = {variant.id: variant for variant in variants if variant.id in outcomes}
         return RunOutcomes(
             variants=[*earlier.variants, *variants_by_id.values()],
             outcomes=[*earlier.outcomes, *(outcomes[variant_id] for variant_id in variants_by_id)],
@@ -108,11 +115,15 @@ class Session:
             seconds=earlier.seconds + clock.monotonic() - started,
         )
 
-    def discover_webhooks(self, subject: Subject) -> WebhookDiscovery:
+    def discover_webhooks(
+        self, subject: Subject, *, only_if_likely: bool = False, expected: Set[ObjectRef] = frozenset()
+    ) -> WebhookDiscovery:
         """If the subject's real servers may register webhooks at run time, install it once to see which they are."""
         if subject.is_toy:
             return WebhookDiscovery(subject, None)
-        install, outcome = webhook_discovery.discover_webhooks(subject.install.without_overrides, self._run_alone)
+        install, outcome = webhook_discovery.discover_webhooks(
+            subject.install.without_overrides, self._run_alone, only_if_likely=only_if_likely, expected=expected
+        )
         return WebhookDiscovery(subject.with_install(install), outcome)
 
     def with_discovered_webhooks(self, variants: Sequence[Variant]) -> list[Variant]:

@@ -22,6 +22,7 @@ from hookrace.core.result import Outcome, Span
 from hookrace.core.scenario_spec.scenario import where_raised
 from hookrace.core.timeline import Timeline
 from hookrace.driver.scenario_errors import ScenarioHung, ScenarioSkipped, WaitFailed
+from hookrace.lab.deploying.slow_leases import LeaseSharing, SlowLease
 from hookrace.lab.handover import Handover
 from hookrace.lab.lifecycle import LabLifecycle
 from hookrace.privacy.redaction import UnredactedOutcome
@@ -43,13 +44,18 @@ class VariantRun:
         settings: ClusterSettings,
         run_id: str,
         inherited: Handover | None = None,
+        slow_leases: dict[str, SlowLease] | None = None,
     ) -> None:
-        """`inherited` is the `handover` of the variant that ran on this exclusive cluster before."""
+        """`inherited` is the `handover` of the variant that ran on this exclusive cluster before.
+
+        The variants of one check share `slow_leases`.
+        """
         self.variant = variant
         self.handover: Handover | None = None  # The running install, if the next variant can reuse it.
         self.install_never_came_up = False
         self._observer = observer
         self._settings = settings
+        self._slow_leases = slow_leases
         self._lifecycle = LabLifecycle(
             observer, settings, run_id, has_cluster_to_itself=variant.needs_own_cluster, inherited=inherited
         )
@@ -119,6 +125,8 @@ class VariantRun:
     def _drive(self, cluster_will_be_reused: Callable[[], bool], ended: threading.Event) -> None:
         try:
             met_its_deadlines = self._call_scenario()
+            if self.variant.judges_the_install:
+                self._lifecycle.record_untested_configurations()
             can_hand_over = self.variant.needs_own_cluster and self.variant.scenario.leaves == "installed"
             if met_its_deadlines and can_hand_over and cluster_will_be_reused():
                 self._prepared_handover = self._lifecycle.hand_over()
@@ -131,6 +139,8 @@ class VariantRun:
     def _call_scenario(self) -> bool:
         """Run the scenario. Return False if it ended by missing a deadline, which the timeline records."""
         lab = self._lifecycle.open()
+        if self.variant.judges_the_install and self._slow_leases is not None:
+            self._lifecycle.share_slow_leases(LeaseSharing(self.variant.id, self._slow_leases))
         self._is_in_scenario = True
         try:
             self.variant.scenario(lab, **self.variant.arguments())

@@ -4,6 +4,7 @@ import pytest
 from unit.checks.replay import timeline_of
 
 from hookrace.analysis.blocked_servers import refusals_by_own_webhook
+from hookrace.analysis.common_advice import KEEP_BOTH_CAS
 from hookrace.analysis.judge import judge
 from hookrace.core import events
 from hookrace.core.timeline import Timeline
@@ -105,3 +106,11 @@ def test_a_refusal_from_before_the_webhook_last_answered_is_no_deadlock():
         refusals_by_own_webhook(one_a_second([REGISTERED, request("refused", namespace="guard"), answered, MISSED]))
         == []
     )
+
+
+@pytest.mark.parametrize("had_a_ca_bundle", [True, False])
+def test_a_long_lived_ca_is_advised_only_if_the_configuration_had_a_ca_bundle(had_a_ca_bundle):
+    refused = request("refused", "x509: certificate signed by unknown authority", t=10)
+    observed = [REGISTERED.model_copy(update={"t": 0}), refused, events.CaInjected(t=0 if had_a_ca_bundle else 10.5)]
+    cause = judge(Timeline.numbered(sorted(observed, key=lambda event: event.t))).cause
+    assert (cause.id, KEEP_BOTH_CAS in cause.fix) == ("ca-bundle-mismatch", had_a_ca_bundle)

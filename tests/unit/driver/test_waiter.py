@@ -25,6 +25,13 @@ def test_a_wait_returns_the_first_true_value(rig):
     assert rig.recorder.events(events.DeadlineMissed) == []
 
 
+def test_a_sleep_inside_a_measured_block_counts_only_for_the_block(rig):
+    with rig.waiter.measuring("helm install"):
+        rig.waiter.sleep(4)
+    rig.waiter.sleep(1, what="the deploy tool")
+    assert rig.waiter.seconds_waited == pytest.approx({"helm install": 4, "the deploy tool": 1})
+
+
 def test_an_observed_change_ends_a_wait_at_once(rig):
     rig.clock.call_later(0.05, lambda: rig.recorder.add(events.Action(text="something")))
     wait(rig, lambda: rig.recorder.events(events.Action), 10)

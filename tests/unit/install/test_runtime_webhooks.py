@@ -6,7 +6,11 @@ from unit.samples import configuration, crd, obj, rule, service, webhook, worklo
 
 from hookrace.core.errors import InputError
 from hookrace.install.derived import with_registered_webhooks
-from hookrace.install.runtime_webhooks import changes_what_it_intercepts, may_register_webhooks
+from hookrace.install.runtime_webhooks import (
+    changes_what_it_intercepts,
+    is_likely_to_register_webhooks,
+    may_register_webhooks,
+)
 from hookrace.install.unstarted_servers import unstarted_servers
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -41,13 +45,26 @@ def load(tmp_path):
     return lambda *objects, real=True: read_objects(tmp_path, *objects, real=real).install
 
 
-def test_only_a_real_image_that_may_register_needs_a_first_run(load):
+def test_only_a_real_image_with_the_permission_or_with_nothing_else_to_test_may_register(load):
     assert may_register_webhooks(load(service(), SERVER))
     assert may_register_webhooks(load(service(), SERVER, registrar(), configuration()))
     assert not may_register_webhooks(load(service(), SERVER, configuration()))
     assert not may_register_webhooks(load(service(), SERVER, registrar(), configuration(), real=False))
     with pytest.raises(InputError, match="with --pull or --image"):
         load(service(), SERVER, registrar(), real=False)
+
+
+@pytest.mark.parametrize(
+    ("configurations", "is_likely"),
+    [
+        ([], True),
+        ([configuration()], False),
+        ([configuration(webhook(rules=[]))], True),
+        ([configuration(), obj("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "empty")], True),
+    ],
+)
+def test_a_server_is_likely_to_register_only_what_the_input_lacks(load, configurations, is_likely):
+    assert is_likely_to_register_webhooks(load(service(), SERVER, registrar(), *configurations)) == is_likely
 
 
 def test_what_a_server_registers_is_probed_and_never_written(load):
@@ -77,6 +94,8 @@ def test_defaults_and_a_ca_bundle_do_not_change_what_a_webhook_intercepts():
     filled = webhook(rules=[rule() | {"scope": "*"}], failurePolicy="Fail", objectSelector={})
     filled["clientConfig"]["caBundle"] = "eA=="
     assert not changes_what_it_intercepts(configuration(filled), configuration())
+    with_blanks = webhook(objectSelector={"matchLabels": {}}, namespaceSelector=None)
+    assert not changes_what_it_intercepts(configuration(filled), configuration(with_blanks))
     assert changes_what_it_intercepts(configuration(webhook(rules=[rule("secrets")])), configuration())
 
 

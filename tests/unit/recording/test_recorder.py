@@ -143,6 +143,16 @@ def test_a_real_programs_lists_and_failures_are_recorded_once(recorder):
     assert [(asked.verb, asked.code) for asked in recorder.recorded_events] == [("list", 200), ("get", 403)]
 
 
+def test_a_pods_first_sight_of_a_lease_and_its_first_write_are_recorded(recorder):
+    user = {"username": "system:serviceaccount:guard:sa", "extra": {"authentication.kubernetes.io/pod-name": ["g"]}}
+    recorder.accounts_of_real_images.add(user["username"])
+    requests = (("get", 404), ("create", 409), ("get", 200), ("update", 403), ("update", 200), ("update", 200))
+    for second, (verb, code) in enumerate(requests):
+        recorder.record_pod_request(audit_entry("leases", code, verb=verb, user=user), answered=second)
+    recorded = recorder.events(events.LeaseRequest)
+    assert [(request.t, request.is_acquired) for request in recorded] == [(1, False), (4, True)]
+
+
 def test_a_wait_for_a_change_ends_with_the_next_event(recorder, fake_clock):
     fake_clock.call_later(3, lambda: recorder.add(events.ApiUp()))
     recorder.wait_for_change(recorder.change_count, 60)

@@ -114,6 +114,12 @@ class StubLab:
     def open(self):
         return self
 
+    def share_slow_leases(self, sharing):
+        self.lease_sharing = sharing
+
+    def record_untested_configurations(self):
+        pass
+
     def hand_over(self):
         return self if self.install_is_up else None
 

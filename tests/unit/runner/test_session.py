@@ -90,6 +90,14 @@ def test_a_failure_in_a_later_round_keeps_the_earlier_outcomes(simulation, sessi
     assert len(run.incomplete_reasons) == 1
 
 
+@pytest.mark.parametrize(("is_last", "outcome_count"), [(False, 3), (True, 1)])
+def test_no_variant_starts_after_the_last_outcome(simulation, is_last, outcome_count):
+    variants = [simulation.variant(name, exclusive=True) for name in ("one", "two", "three")]
+    with Session(ClusterSettings(), jobs=1) as session:
+        run = session.run(variants, is_last=lambda outcome: is_last)
+    assert (len(run.outcomes), run.incomplete_reasons) == (outcome_count, [])
+
+
 def test_a_signal_raises_at_once_only_while_there_is_no_cluster_to_clean_up(simulation):
     stop.has_clusters_to_clean_up.clear()
     with stopped_by_signals() as received:

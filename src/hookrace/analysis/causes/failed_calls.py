@@ -42,12 +42,20 @@ _CAUSE_TEXT_BY_ERROR = {
         f"Wait for a call to succeed before depending on the webhook. {common_advice.KEEP_BOTH_CAS}",
     ),
 }
+_NO_CA_BUNDLE_YET = _CauseText(
+    "ca-bundle-mismatch",
+    "The webhook configuration took effect before its caBundle was filled in.",
+    "Wait for a call to succeed before depending on the webhook.",
+)
 # The errors that occur when no server is available. With --enable-aggregator-routing, the API server reports "no
 # endpoints". Without that flag, kube-proxy's rules refuse or drop the connection.
 _SERVER_UNAVAILABLE = NO_LISTENER_ERRORS | {CallError.UNREACHABLE, CallError.CONNECTION_CLOSED, CallError.TIMED_OUT}
 _REGISTER_LAST = common_advice.register_webhook_after_server("the webhook configuration", "the workloads")
 # A terminating pod is removed from its Service's endpoints within this time.
 _ENDPOINT_REMOVAL_SECONDS = 10
+# The events of one write to a webhook configuration are at most this far apart.
+_SAME_WRITE_SECONDS = 0.05
+_RELOAD_SECONDS = 2
 
 
 def call_failed(timeline: Timeline) -> Cause | None:
@@ -65,6 +73,8 @@ def call_failed(timeline: Timeline) -> Cause | None:
             **cause_text._asdict(), evidence=event_indexes([*evidence, *more_evidence]), chain=harm_links(timeline)
         )
 
+    if last.call_error is CallError.UNKNOWN_AUTHORITY and (written := _written_without_ca_bundle(timeline, last)):
+        return cause(_NO_CA_BUNDLE_YET, written)
     if last.call_error in _CAUSE_TEXT_BY_ERROR:
         changes = timeline.events(events.CaInjected, events.CertificateIssued, events.ServiceDeleted)
         return cause(_CAUSE_TEXT_BY_ERROR[last.call_error], *changes[-4:])
@@ -90,6 +100,17 @@ def webhook_late(timeline: Timeline) -> Cause | None:
         return None
     completed = timeline.first(events.RolloutComplete, lane="webhook")
     return _server_unavailable_cause(timeline, [missed]) if completed is None or completed.t > missed.t else None
+
+
+def _written_without_ca_bundle(timeline: Timeline, call: events.Admission) -> events.ConfigurationWritten | None:
+    """Return the creation of the called webhook's configuration, if that had got no caBundle by the call."""
+    for written in reversed(timeline.events(events.ConfigurationWritten)):
+        if written.t <= call.t and any(webhook.name == call.webhook for webhook in written.webhooks):
+            injected = timeline.first(events.CaInjected, about=written.ref, after=written.t)
+            # The API server uses a new caBundle only after a moment.
+            is_late = injected is None or injected.t > max(written.t + _SAME_WRITE_SECONDS, call.t - _RELOAD_SECONDS)
+            return written if is_late else None
+    return None
 
 
 def _timeout_cause_text(call: events.Admission) -> _CauseText:

@@ -266,7 +266,7 @@ def no_webhook_registered(evidence: Evidence) -> Iterator[Problem]:
         Affected(["the install"], document.file, document.line, keyed_by_name=False),
         "Nothing was tested: your manifests declare no webhook, and the real images did not register one.",
         "Include the webhook configuration in the input. If the server registers its webhook at run time, include "
-        "what it needs to do so, such as a policy object or an RBAC permission.",
+        "what it needs to do so, such as an RBAC permission, or a policy object with --then.",
         basis="observed",
         what_is_untested="any webhook",
         key_detail="all",

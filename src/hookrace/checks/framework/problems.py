@@ -33,6 +33,8 @@ class Symptom(StrEnum):
     SERVER_DOWN = "server-down"
     # Calls failed while pods were replaced. A problem of the same server in any situation explains this.
     CALLS_LOST_IN_ROLLOUT = "calls-lost-in-rollout"
+    # A Ready pod refused connections. A problem of the same server in any situation explains this.
+    READY_BEFORE_LISTENING = "ready-before-listening"
     # Requests of Kubernetes components were rejected. A problem of the same server in any situation explains this.
     SYSTEM_REQUESTS_REFUSED = "system-requests-refused"
     # While a server started, its webhooks rejected the requests that they reject whenever the server is down. A problem

@@ -11,7 +11,12 @@ from hookrace.core.result import Severity
 
 # A problem in one situation can explain these symptoms in another situation or shard. `merging` handles them.
 SYMPTOMS_ACROSS_SITUATIONS = frozenset(
-    {Symptom.CALLS_LOST_IN_ROLLOUT, Symptom.SYSTEM_REQUESTS_REFUSED, Symptom.REFUSED_AS_IN_AN_OUTAGE}
+    {
+        Symptom.CALLS_LOST_IN_ROLLOUT,
+        Symptom.SYSTEM_REQUESTS_REFUSED,
+        Symptom.REFUSED_AS_IN_AN_OUTAGE,
+        Symptom.READY_BEFORE_LISTENING,
+    }
 )
 
 

@@ -24,7 +24,7 @@ RULE = Rule(
     ),
     how_detected="hookrace does a rolling restart of the server while it sends test requests continuously.",
     how_to_fix="Point the readinessProbe at the port that serves the webhook.",
-    makes_redundant=[Symptom.CALLS_LOST_IN_ROLLOUT],
+    makes_redundant=[Symptom.CALLS_LOST_IN_ROLLOUT, Symptom.READY_BEFORE_LISTENING],
 )
 
 

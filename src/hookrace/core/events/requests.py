@@ -138,3 +138,10 @@ class PodApiRequest(TimelineEvent, kind="asked"):
     name: str  # the name of the requested object; empty for a whole collection
     within: str  # the namespace of the request; empty for all namespaces or a cluster-scoped resource
     code: int  # the HTTP status code of the response
+
+
+class LeaseRequest(TimelineEvent, kind="lease-request"):
+    """A pod that runs its real image first found that a Lease exists, or first wrote it. The subject is the pod."""
+
+    lease: str  # as namespace/name
+    is_acquired: bool  # True if the pod wrote the Lease

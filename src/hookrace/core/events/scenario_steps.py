@@ -100,6 +100,18 @@ class NotTried(TimelineEvent, kind="not-tried"):
     why: str  # the reason in a few words; `text` has the details
 
 
+class ConfigurationEmpty(NotTried, kind="configuration-empty"):
+    """As a situation ended, a webhook configuration had no webhook with rules."""
+
+
+class ConfigurationUnknown(NotTried, kind="configuration-unknown"):
+    """As a situation ended, a webhook configuration intercepted other requests than hookrace had planned for."""
+
+
+class LeaseDeleted(TimelineEvent, kind="lease-deleted"):
+    """hookrace deleted the Lease of a stopped pod, because another situation had already waited for it to expire."""
+
+
 class AppWriteStarted(TimelineEvent, kind="workload-started"):
     """hookrace began to write the objects of the test app that is deployed beside the install."""
 

@@ -51,7 +51,7 @@ class Check(BaseModel):
     notes: list[str] = []
     not_tried: dict[str, str] = Field(
         default={},
-        description="The kinds and fields for which hookrace could not generate a test object, each with the reason.",
+        description="The kinds, fields and webhook configurations that hookrace could not test, each with the reason.",
     )
     left_out: dict[str, str] = Field(
         default={}, description="The releases that were not installed, by their names, each with the reason."

@@ -88,7 +88,7 @@ class ClusterPreparation:
         cluster = self._observer.cluster
         for image in install.real_images:
             if image.name not in self.loaded_images:
-                with image.archive() as archive:
+                with self._waiter.measuring("the nodes to load the images"), image.archive() as archive:
                     image.require_usable(archive, cluster.node_architecture())
                     cluster.load_image(archive, image.name if image.pulled_for_manifest_name else "")
                 self.loaded_images.add(image.name)

@@ -19,8 +19,8 @@ from hookrace.recording.recorder import Recorder
 
 # A server gives no signal that it has finished registering its webhooks, and some servers run a leader election first.
 # So wait up to 30 s, and assume that registration is complete after 5 s without a change.
-_REGISTRATION_SECONDS = 30
-_STABLE_SECONDS = 5
+REGISTRATION_SECONDS = 30
+STABLE_SECONDS = 5
 
 
 def is_registered(recorder: Recorder, webhook: Webhook) -> bool:
@@ -95,7 +95,7 @@ class RegistrationDiscovery:
         return [*configurations, *self._services_not_in_manifests(configurations)]
 
     def _wait_for_first_registration(self) -> None:
-        if self._waiter.holds_within(_REGISTRATION_SECONDS, self._registered_configurations):
+        if self._waiter.holds_within(REGISTRATION_SECONDS, self._registered_configurations):
             return
         if crashing := repeatedly_restarted_server(self._real_workloads):
             self._waiter.raise_if_aborted(crash_loop_abort_reason(crashing))
@@ -109,9 +109,10 @@ class RegistrationDiscovery:
             current = self._registered_configurations()
             if current != configurations:
                 configurations, changed_at = current, clock.monotonic()
-            return clock.monotonic() - changed_at > _STABLE_SECONDS
+            return clock.monotonic() - changed_at > STABLE_SECONDS
 
-        self._waiter.holds_within(_REGISTRATION_SECONDS, is_stable)
+        with self._waiter.measuring("the servers to finish registering webhooks"):
+            self._waiter.holds_within(REGISTRATION_SECONDS, is_stable)
         return configurations
 
     def _registered_configurations(self) -> list[Object]:

@@ -61,7 +61,8 @@ class StageGate:
                 self._startup.wait_until_ready(server, timeout)
         wait_until_crds_are_served(self._writer, [document.obj for document in written if document.ref in new])
         webhooks = self._newly_callable(new)
-        self._waiter.holds_within(timeout, lambda: all(map(self._calls_arrive, webhooks)), poll=0.5)
+        with self._waiter.measuring("the webhooks of an earlier step to answer"):
+            self._waiter.holds_within(timeout, lambda: all(map(self._calls_arrive, webhooks)), poll=0.5)
         self._object_waits.wait_until_in_force(
             *(configuration for configuration in self._install.configurations if ObjectRef.of(configuration) in new)
         )

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 from hookrace.driver.waiter import Waiter
 from hookrace.installers.base import Installer
-from hookrace.installers.steps import POLL_SECONDS, YieldReason
+from hookrace.installers.steps import POLL_SECONDS, WAITS_OF_THE_TOOL, YieldReason
 from hookrace.lab.deploying.prerequisite_order import PrerequisiteOrder
 from hookrace.lab.deploying.stage_gate import StageGate
 from hookrace.lab.probing.prober import Prober
@@ -73,7 +73,7 @@ class StagedInstall:
             del running[installer]
         if not finished:
             self._waiter.raise_if_aborted(self._failures.find_abort_reason())
-            self._waiter.sleep(POLL_SECONDS)
+            self._waiter.sleep(POLL_SECONDS, what=WAITS_OF_THE_TOOL)
 
     def _advance(self, steps: Iterator[YieldReason], send_probes: bool) -> bool:
         """Run an install until it has to wait or it finishes. Return True if it has finished."""

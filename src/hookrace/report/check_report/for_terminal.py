@@ -19,7 +19,7 @@ _MAX_MINOR_FINDINGS = 4
 _MAX_ASSUMPTIONS = 3
 _MAX_NOT_TESTED = 3
 _MAX_MINOR_TEXT_LENGTH = 120
-_MAX_WAITS_PER_SPAN = 3
+_MAX_WAITS_PER_SPAN = 5
 
 
 def print_check(screen: Screen, result: Result, summary: CheckSummary, out: Path | None, *, verbose: bool) -> None:

@@ -72,6 +72,13 @@ def test_an_invalid_chart_is_not_installable_and_a_dry_run_finds_its_other_error
     assert [rejected.ref.name for rejected in bench.events(events.ObjectRejected)] == ["b", "c"]
 
 
+def test_the_time_inside_helm_is_counted_once(bench):
+    bench.helm_runs = [HelmRun(seconds=40)]
+    bench.install(bench.installer(HELM, config_map("a")))
+    ((what, seconds),) = [wait for wait in bench.rig.waiter.seconds_waited.items() if wait[1] >= 1]
+    assert (what.split()[-1], seconds) == ("install", pytest.approx(40, abs=1))
+
+
 def test_helm_is_stopped_once_its_hook_keeps_failing(bench):
     bench.helm_runs = [HelmRun(seconds=300)]
     bench.clock.call_later(15, lambda: bench.record_exits(JOB, "forbidden", 1, 1, 1))
