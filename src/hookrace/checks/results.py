@@ -12,9 +12,9 @@ from hookrace.checks.profile_run import ProfileRun
 from hookrace.checks.profiles import join_profiles, outcome_in_profile
 from hookrace.checks.registry import SITUATIONS
 from hookrace.checks.situation_variants import PROOF_RUN
-from hookrace.core import clock
+from hookrace.core import clock, events
 from hookrace.core.config import Config
-from hookrace.core.result import SEVERITIES, Check, Finding, Result, Span
+from hookrace.core.result import SEVERITIES, Check, Finding, Outcome, Result, Span
 from hookrace.install.subject import Subject
 from hookrace.install.upgrades import upgrade_samples
 
@@ -99,7 +99,7 @@ def _what_was_checked(profile: ProfileRun) -> Check:
             for server in install.servers
             if not server.runs_real_image and not server.replaces_external_server
         ],
-        substitutions=_substitutions(subject),
+        substitutions=_substitutions(subject, outcomes),
         webhooks=[] if is_dry_run else [webhook.model_copy(update={"profile": name}) for webhook in coverage],
         dry_run=describe_plan(install) if is_dry_run else None,
         left_out={release.name: release.reason for release in install.inputs.left_out},
@@ -108,13 +108,18 @@ def _what_was_checked(profile: ProfileRun) -> Check:
     )
 
 
-def _substitutions(subject: Subject) -> list[str]:
+def _substitutions(subject: Subject, outcomes: Sequence[Outcome]) -> list[str]:
     """Return a sentence for each way in which the check's cluster differs from a production cluster."""
     substitutions = list(subject.substitutions)
     if any(not server.runs_real_image for server in subject.install.servers):
         substitutions.append(
             "In situations where start-up time does not matter, stand-in servers start with no delay and the kubelet "
             "probes them every second."
+        )
+    if any(event.kind == events.MountsRefreshed.kind for outcome in outcomes for event in outcome.timeline):
+        substitutions.append(
+            "hookrace makes the kubelet refresh a mounted Secret as soon as the Secret changes. On your cluster, a pod "
+            "gets a new certificate up to 90 s later."
         )
     tools = [document.origin.deploy_tool for document in subject.install.documents]
     simulated = dict.fromkeys(tool.display_name for tool in tools if tool.is_simulated_controller)

@@ -64,11 +64,14 @@ def _evictable_server(install: Install) -> str | None:
 
 
 def _renewal(install: Install) -> str | None:
-    if install.plan.runs_own_cert_manager:
-        return "the install's own cert-manager decides when to renew"
-    if "cert-manager" not in _certificate_sources(install):
-        return "no Certificate of the input renews the server's certificate"
-    return None
+    if install.manifest.is_a_snapshot:
+        return "a snapshot does not say how its certificates are renewed"
+    servers = [server for server in install.servers if not server.replaces_external_server]
+    # A real server may read a Secret through the API, which only the running server shows.
+    may_have_a_secret = any(
+        supply.secret_name or supply.source == "own" for server in servers for supply in server.certificate_supplies
+    )
+    return None if may_have_a_secret else "no server of the input mounts a certificate from a Secret"
 
 
 def _self_signed(install: Install) -> str | None:

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from copy import deepcopy
 from typing import Literal
 
+from hookrace.core import phases
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.result import Event
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
+from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
@@ -22,7 +24,8 @@ from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.deploying.deployed_version import BASE_TIMEOUT_SECONDS, DeployedVersion
 from hookrace.lab.deploying.readiness import Readiness
 from hookrace.lab.deploying.version_history import ScenarioObjects
-from hookrace.lab.disruptions.certificate_renewal import CertificateRenewal
+from hookrace.lab.disruptions.certificate_renewal.by_issuer_stand_in import IssuerStandInRenewal
+from hookrace.lab.disruptions.certificate_renewal.rotation import Rotation
 from hookrace.lab.disruptions.cluster_restart import ClusterRestart
 from hookrace.lab.disruptions.drain import Drain
 from hookrace.lab.disruptions.drift_correction import DriftCorrection
@@ -61,6 +64,7 @@ class Installed:
         waiter: Waiter,
         writer: Writer,
         background: BackgroundTasks,
+        object_waits: ObjectWaits,
         stand_ins: StandIns,
         ca_bundles: CaBundleWait,
         readiness: Readiness,
@@ -74,6 +78,7 @@ class Installed:
         self._waiter = waiter
         self._writer = writer
         self._background = background
+        self._object_waits = object_waits
         self._stand_ins = stand_ins
         self._ca_bundles = ca_bundles
         self._readiness = readiness
@@ -297,10 +302,26 @@ class Installed:
         Since version 1.19, cert-manager keeps the old CA in each caBundle. Pass `merged_bundles=False` to simulate
         older versions, which replace the old CA.
         """
-        status, failures = self._deployed_version.webhook_status, self._deployed_version.startup_failures
-        renewal = CertificateRenewal(self._recorder, self._waiter, self._stand_ins, self._ca_bundles, status, failures)
+        self._recorder.open_phase(phases.RENEW, "the certificates are renewed", lane="certificate")
         with self._waiter.blocking_call(has_own_timeout=True):
-            renewal.run(BASE_TIMEOUT_SECONDS, keep_old_ca=merged_bundles)
+            self._issuer_stand_in().run(BASE_TIMEOUT_SECONDS, keep_old_ca=merged_bundles)
+
+    def rotate_certificates(self) -> str | None:
+        """Renew each server's certificate, whatever its origin, and record which certificate each pod then serves.
+
+        Test requests are sent throughout. Return why no certificate could be renewed, or None if any was.
+        """
+        rotation = Rotation(
+            self._connection,
+            self._recorder,
+            self._waiter,
+            self._object_waits,
+            self._stand_ins,
+            self._issuer_stand_in(),
+            self._deployed_version,
+        )
+        with self._waiter.blocking_call(has_own_timeout=True):
+            return rotation.run()
 
     def apply_configurations_again(self) -> None:
         """Apply the webhook configurations again, server-side and without force. Record namespaceSelector conflicts.
@@ -383,6 +404,10 @@ class Installed:
     @property
     def _deployed_version(self) -> DeployedVersion:
         return self._installed.deployed_version if isinstance(self._installed, ScenarioObjects) else self._installed
+
+    def _issuer_stand_in(self) -> IssuerStandInRenewal:
+        status, failures = self._deployed_version.webhook_status, self._deployed_version.startup_failures
+        return IssuerStandInRenewal(self._recorder, self._waiter, self._stand_ins, self._ca_bundles, status, failures)
 
     def _outage(self) -> Outage:
         deployed_version = self._deployed_version

@@ -104,6 +104,7 @@ class LabLifecycle:
             waiter=waiter,
             writer=writer,
             background=background,
+            object_waits=object_waits,
             stand_ins=stand_ins,
             ca_bundles=ca_bundles,
             readiness=readiness,
@@ -162,6 +163,7 @@ class LabLifecycle:
             not deployed_version
             or not deployed_version.loaded_install
             or not self._readiness.has_started(deployed_version)
+            or self.recorder.events(events.InstallLeftChanged)
         ):
             return None
         if not self._waiter.holds_within(_RECOVERY_SECONDS, partial(self._is_healthy, deployed_version), poll=0.3):

@@ -30,6 +30,11 @@ def certificates(encoded: object) -> list[Certificate]:
         return []
 
 
+def with_certificate(encoded: str, certificate: bytes) -> bytes:
+    """Return a base64-encoded PEM field's content with this certificate in place of its own. A private key stays."""
+    return certificate + _PEM_BLOCK.sub(b"", base64.b64decode(encoded)).lstrip()
+
+
 def dns_names(certificate: Certificate) -> list[str]:
     """Return the DNS names among the certificate's subject alternative names."""
     try:

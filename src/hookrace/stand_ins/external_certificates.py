@@ -40,6 +40,12 @@ class ExternalCertProvider:
             self._reconcile_bundles(self._bundles_of(bundle_holder))
         return self._schedule.seconds_to_next
 
+    def renew(self, secret: Object) -> None:
+        """Have the next `reconcile` write a new certificate from the same CA into this Secret."""
+        for to_fill in self._certificate_writes.secrets:
+            if ObjectRef.of(to_fill.secret) == ObjectRef.of(secret):
+                self._ca.renew(to_fill.dns_names)
+
     def is_pending(self, configuration: Object) -> bool:
         """Return True if this version of a live webhook configuration has yet to be edited."""
         bundles = self._bundles_of(ObjectRef.of(configuration))

@@ -116,6 +116,10 @@ class StandIns:
             new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=seconds, only_leaf_certificates=only_leaf_certificates
         )
 
+    def renew_supplied_certificate(self, secret: Object) -> None:
+        """Renew a certificate that hookrace supplies in place of something outside the install."""
+        self._external_certificates.renew(secret)
+
     def has_injected_everywhere(self) -> bool:
         """Return True once every object that requests a CA from cert-manager has the latest CA."""
         return self._cert_manager.has_injected_everywhere()

@@ -11,6 +11,7 @@ from functools import cached_property
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from hookrace.core import clock
@@ -67,22 +68,41 @@ class Authority:
         key_format = serialization.PrivateFormat.PKCS8
         return chain, key.private_bytes(serialization.Encoding.PEM, key_format, serialization.NoEncryption())
 
+    def reissue(self, certificate: x509.Certificate) -> bytes:
+        """Return a serving certificate with the same names and the same key, in PEM."""
+        extensions: list[x509.ExtensionType] = [
+            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
+        ]
+        extensions += [
+            entry.value for entry in certificate.extensions if isinstance(entry.value, x509.SubjectAlternativeName)
+        ]
+        return self._sign_public_key(certificate.subject, certificate.public_key(), _YEAR_SECONDS, extensions)
+
     def chain_for(self, request: SigningRequest) -> bytes:
         """Sign the request, and return the certificate followed by the intermediate CAs above it."""
         return self._sign(request) + self.intermediates
 
     def _sign(self, request: SigningRequest) -> bytes:
+        return self._sign_public_key(request.subject, request.key.public_key(), request.seconds, request.extensions)
+
+    def _sign_public_key(
+        self,
+        subject: x509.Name,
+        key: CertificatePublicKeyTypes,
+        seconds: float,
+        extensions: Sequence[x509.ExtensionType],
+    ) -> bytes:
         now = datetime.datetime.fromtimestamp(clock.now(), datetime.UTC)
         builder = x509.CertificateBuilder(
             issuer_name=self._name,
-            subject_name=request.subject,
-            public_key=request.key.public_key(),
+            subject_name=subject,
+            public_key=key,
             serial_number=x509.random_serial_number(),
             not_valid_before=now - datetime.timedelta(hours=1),  # The node's clock may be behind.
-            not_valid_after=now + datetime.timedelta(seconds=request.seconds),
+            not_valid_after=now + datetime.timedelta(seconds=seconds),
         )
-        for extension in request.extensions:
-            is_the_only_name = isinstance(extension, x509.SubjectAlternativeName) and not request.subject
+        for extension in extensions:
+            is_the_only_name = isinstance(extension, x509.SubjectAlternativeName) and not subject
             critical = is_the_only_name or isinstance(extension, x509.BasicConstraints | x509.KeyUsage)
             builder = builder.add_extension(extension, critical)
         digest = None if isinstance(self.key, ed25519.Ed25519PrivateKey) else hashes.SHA256()
@@ -101,7 +121,7 @@ class GeneratorCa:
         return encoded(self._authority.pem)
 
     def secret_data(self, hosts: Sequence[str], aliases: Mapping[str, str] | None = None) -> dict[str, str]:
-        """Return the `data` of a TLS Secret for these DNS names and IP addresses. It is the same on every call.
+        """Return the `data` of a TLS Secret for these DNS names and IP addresses. It stays the same until `renew`.
 
         `aliases` maps additional Secret keys to the standard key whose value they get: tls.crt, tls.key or ca.crt.
         """
@@ -112,6 +132,10 @@ class GeneratorCa:
             self._data_by_hosts[tuple(hosts)] = issued
         data = self._data_by_hosts[tuple(hosts)]
         return data | {alias: data[standard_key] for alias, standard_key in (aliases or {}).items()}
+
+    def renew(self, hosts: Sequence[str]) -> None:
+        """Make `secret_data` return a new certificate for these hosts from now on."""
+        self._data_by_hosts.pop(tuple(hosts), None)
 
     @cached_property
     def _authority(self) -> Authority:

@@ -33,8 +33,8 @@ _WAIT_INSTEAD_OF_EXITING = (
 def restarted_containers(evidence: Evidence) -> Iterator[Problem]:
     if evidence.missed_deadline or evidence.has_phase(phases.RESTORE) or evidence.has_phase(phases.INTERRUPT):
         return
-    # Restarts after hookrace made the server hang, or stopped its node, are expected and are not reported.
-    disruption = evidence.timeline.phase(phases.HANG) or evidence.timeline.phase(phases.LOSE_NODE)
+    # Restarts after hookrace made the server hang, stopped its node or renewed its certificate are expected.
+    disruption = next(filter(None, map(evidence.timeline.phase, (phases.HANG, phases.LOSE_NODE, phases.RENEW))), None)
     for server in evidence.servers:
         restarts = [
             restart

@@ -1,12 +1,24 @@
 """Events for webhook configurations, and for the certificates that they must trust."""
 
 import re
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from hookrace.core.events.base import TimelineEvent
 
 _PATH_IN_A_WEBHOOK = re.compile(r"webhooks\[(.+?)\]\.?(.*)")
+
+# How a serving certificate was renewed.
+RenewalMethod = Literal[
+    "cert-manager",  # the install's own cert-manager was asked to renew it
+    "cert-manager-stand-in",
+    "outside-stand-in",  # the stand-in for an issuer outside the install renewed it, under the same CA
+    "replacement",  # hookrace wrote a certificate from a new CA, after it had added that CA to the caBundles
+    "deletion",  # hookrace took it away from the program that generates it
+]
+# Which certificate a pod presents. `current` is the one in its Secret, and `old` is the one from before the renewal.
+ServedCertificate = Literal["current", "old", "other", "none"]
 
 
 class RegisteredWebhook(BaseModel):
@@ -81,6 +93,29 @@ class CertificateIssued(TimelineEvent, kind="certificate-issued"):
 
     secret: str = ""  # the name of the Secret
     renewal: bool = False  # True if the certificate replaced a previous certificate
+
+
+class CertificateRenewed(TimelineEvent, kind="certificate-renewed"):
+    """The renewal of a server's certificate has ended. The event refers to the server's workload."""
+
+    secret: str  # the name of the Secret
+    method: RenewalMethod
+    is_new_trusted: bool  # True if every caBundle for the server trusts the new certificate
+    is_old_trusted: bool  # True if every caBundle for the server still trusts the old certificate
+
+
+class CertificateServed(TimelineEvent, kind="certificate-served"):
+    """What a TLS handshake with a pod showed, once the pod had reloaded its certificate or had had its time to."""
+
+    secret: str  # the name of the Secret
+    serves: ServedCertificate
+    # How long the pod's mount had held the new certificate. For a pod with no such mount, how long the Secret had.
+    seconds: float
+    is_down: bool = False  # True if the pod completes no handshake, or is not Ready
+
+
+class MountsRefreshed(TimelineEvent, kind="mounts-refreshed"):
+    """hookrace annotated pods, so that the kubelet refreshes their mounted Secrets before its next periodic sync."""
 
 
 class MountFailed(TimelineEvent, kind="mount-failed"):

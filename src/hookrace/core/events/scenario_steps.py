@@ -112,6 +112,10 @@ class LeaseDeleted(TimelineEvent, kind="lease-deleted"):
     """hookrace deleted the Lease of a stopped pod, because another situation had already waited for it to expire."""
 
 
+class InstallLeftChanged(TimelineEvent, kind="left-changed"):
+    """The scenario could not return the install to a working state, so no other scenario may reuse the cluster."""
+
+
 class AppWriteStarted(TimelineEvent, kind="workload-started"):
     """hookrace began to write the objects of the test app that is deployed beside the install."""
 

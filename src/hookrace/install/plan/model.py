@@ -52,6 +52,7 @@ class CertificateSupply:
     secret_name: str = ""
     pods_start_without_certificate: bool = False  # True if the pods can start before the Secret holds a certificate.
     self_signed: bool = False  # True if the certificate is its own CA, so each renewal changes the CA.
+    is_generated_by_job: bool = False  # True if a Job generates the certificate, so no running program renews it.
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,54 @@
 """Controls when the kubelet refreshes the Secrets that the servers' pods have mounted."""
 
+import base64
+import hashlib
+import shlex
+from collections.abc import Sequence
+
 from hookrace.core import clock, events
-from hookrace.core.kube import dig
+from hookrace.core.kube import Object, dig, name_of
+from hookrace.driver.pods import node_of
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.plan import Server
 from hookrace.lab.servers.server_set import ServerSet
+from hookrace.machine.engine import Engine
+from hookrace.manifests.pod_templates import secret_sources
 from hookrace.recording.audit import AuditLog
 from hookrace.recording.recorder import Recorder
 
 # The kubelet has its own watch on each Secret, which may lag behind hookrace's watch. So each pod is annotated twice,
 # after these delays.
 _TOUCH_AFTER_SECONDS = (0.2, 2)
+_RETOUCH_SECONDS = 2
 # The time from a pod becoming Ready to the end of the kubelet sync that follows.
 _LAST_SYNC_SECONDS = 3
+
+
+def has_current_mounts(engine: Engine, pod: Object, secret: Object) -> bool:
+    """Return True if the pod's volumes on its node hold this version of the Secret, or if the pod does not mount it.
+
+    A container that mounts a volume with subPath keeps the old file even so.
+    """
+    mounted = {
+        mount["name"]
+        for container in (*pod["spec"]["containers"], *pod["spec"].get("initContainers", []))
+        for mount in container.get("volumeMounts", [])
+    }
+    data = dig(secret, "data", default={})
+    contents_by_path = {}
+    for volume in pod["spec"].get("volumes", []):
+        plugin = "secret" if "secret" in volume else "projected"
+        folder = f"/var/lib/kubelet/pods/{pod['metadata']['uid']}/volumes/kubernetes.io~{plugin}/{volume['name']}"
+        for name, source in secret_sources(volume):
+            if name == name_of(secret) and volume["name"] in mounted:
+                for item in source.get("items") or [{"key": key, "path": key} for key in data]:
+                    if item["key"] in data:
+                        contents_by_path[f"{folder}/{item['path']}"] = base64.b64decode(data[item["key"]])
+    if not contents_by_path:
+        return True
+    listing = engine.execute(node_of(pod), f"sha256sum {shlex.join(contents_by_path)} 2>/dev/null || true")
+    return all(hashlib.sha256(content).hexdigest() in listing for content in contents_by_path.values())
 
 
 class MountRefresher:
@@ -35,6 +70,15 @@ class MountRefresher:
     def refresh_now(self) -> None:
         """Make the kubelet refresh the mounts of every server's pods."""
         self._writer.touch(pod for _, pod in self._servers.pods)
+
+    def refresh(self, pods: Sequence[Object]) -> None:
+        """Make the kubelet refresh the mounts of these pods. `has_current_mounts` tells when it has."""
+        if not pods or clock.now() < self._last_touch + _RETOUCH_SECONDS:
+            return
+        text = f"{', '.join(map(name_of, pods))}: annotated, so that the kubelet refreshes the mounts"
+        self._recorder.add(events.MountsRefreshed(text=text))
+        self._writer.touch(pods)
+        self._last_touch = clock.now()
 
     def reconcile(self) -> float | None:
         """Once a Secret contains its certificate, refresh the pods that mounted the Secret while it was empty."""
@@ -63,5 +107,5 @@ class MountRefresher:
         if not mounts_early or not self._servers.pods_of(server):
             return []
         text = f"the pods of {server.name} are annotated, so that the kubelet refreshes their mounts"
-        self._recorder.add(events.Action(text=text))
+        self._recorder.add(events.MountsRefreshed(text=text))
         return [clock.monotonic() + seconds for seconds in _TOUCH_AFTER_SECONDS]

@@ -164,7 +164,9 @@ def _plan_from_certgen(
                     WRITTEN_BY_HOOKRACE, client_configs, from_secret=secret_in_server_namespace(serving_port, secret)
                 )
             )
-    supply = CertificateSupply("program", secret, pods_start_without_certificate and bool(mounted))
+    supply = CertificateSupply(
+        "program", secret, pods_start_without_certificate and bool(mounted), is_generated_by_job=True
+    )
     return CertificatePlan(serving_port, supply, bundle_writes=bundle_writes)
 
 

@@ -56,7 +56,7 @@ def plan_from_generator(
     injectors = _injectors(candidates, serving_port)
 
     source: CertificateSource = "own" if programs.runs_real_image(serving_port.container) else "supplied"
-    secret_write = None
+    secret_write, is_generated_by_job = None, False
     if secret:
         secret_in_input = manifest.find("Secret", secret, serving_port.namespace)
         generator = _generator(
@@ -72,6 +72,7 @@ def plan_from_generator(
             return CertificatePlan(
                 serving_port, CertificateSupply("missing", secret, pods_start_without_certificate), [misconfiguration]
             )
+        is_generated_by_job = generator is not None and generator.workload.ref.kind == "Job"
         if generator and generator.is_real:
             source = "own"
         else:
@@ -82,9 +83,10 @@ def plan_from_generator(
 
     if source == "own":
         bundle_writes = _bundles_for_real_generator(serving_port, secret, injectors)
-        return CertificatePlan(
-            serving_port, CertificateSupply(source, secret, pods_start_without_certificate), bundle_writes=bundle_writes
+        supply = CertificateSupply(
+            source, secret, pods_start_without_certificate, is_generated_by_job=is_generated_by_job
         )
+        return CertificatePlan(serving_port, supply, bundle_writes=bundle_writes)
 
     bundle_writes, misconfigurations = [], []
     for bundle_holder, client_configs in serving_port.tls_verifying_client_configs_by_holder:
@@ -103,7 +105,7 @@ def plan_from_generator(
             misconfigurations.append(expired)
         else:
             bundle_writes.append(BundleWrite(WRITTEN_BY_HOOKRACE, client_configs))
-    supply = CertificateSupply(source, secret, pods_start_without_certificate)
+    supply = CertificateSupply(source, secret, pods_start_without_certificate, is_generated_by_job=is_generated_by_job)
     return CertificatePlan(serving_port, supply, misconfigurations, bundle_writes, secret_write)
 
 

@@ -1,6 +1,6 @@
-"""Renews an install's certificates, as its own Issuers would."""
+"""Has the stand-in for cert-manager renew an install's Certificates, as their Issuers would."""
 
-from hookrace.core import events, phases
+from hookrace.core import events
 from hookrace.driver.waiter import Waiter
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.probing.webhook_status import WebhookStatus
@@ -9,7 +9,7 @@ from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandIns
 
 
-class CertificateRenewal:
+class IssuerStandInRenewal:
     """Renews certificates. A certificate gets a new CA only if it comes from a SelfSigned Issuer."""
 
     def __init__(
@@ -34,7 +34,6 @@ class CertificateRenewal:
         With `keep_old_ca`, each caBundle keeps the old CA next to the new CA, and this method returns only after the
         new caBundles have taken effect.
         """
-        self._recorder.open_phase(phases.RENEW, "the certificates are renewed", lane="certificate")
         if not keep_old_ca:
             self._recorder.add(
                 events.BundlesReplaced(
