@@ -21,6 +21,14 @@ NOTES: dict[str, list[str]] = {
         "If several policies select the server, the finding points at the policy that selects the fewest other "
         "workloads.",
     ],
+    "certificate-not-reloaded": [
+        "The 15 s allow for controller-runtime, which reads its certificate every 10 s. The wait is longer if the "
+        "server's `livenessProbe` has a longer period, or begins to fail. A server that polls less often than that "
+        "gets the finding although it reloads later.",
+        "A server that exits, or is restarted, and then serves the new certificate has reloaded it.",
+        "The finding is info for a stand-in, which gets it only with a `subPath` mount. It is also info if the "
+        "certificate is in the manifests and the pods have a checksum annotation, with which a chart usually rolls them.",
+    ],
     "deadlock": [
         "The finding names each step of the cycle. Its patch lets the servers start in the order of the install.",
         "After a cluster restart, the blocked Kubernetes component can be kube-proxy, the controller manager, the "
@@ -88,7 +96,10 @@ NOTES: dict[str, list[str]] = {
         "The finding is a warning if calls to a real server fail while the `caBundle` has both the old and the new CA. "
         "With a stand-in, that is info, because the manifests do not show how your server reloads its certificate.",
         "The finding is also info if the Issuer is SelfSigned, and calls fail only when the old CA is removed at once. "
-        "cert-manager does that before version 1.19.",
+        "cert-manager does that before version 1.19. If the install's own cert-manager does, the finding is a warning.",
+        "The finding is also a warning if a `caBundle` never gets the new CA, or if a pod does not recover.",
+        "Calls that fail for a while after hookrace has deleted a generated certificate are info. Calls that fail "
+        "while a server restarts to load the new certificate are not reported.",
     ],
     "schema-tightened": [
         "The finding shows the object, the field and the API server's error. It also says whether validation "

@@ -77,7 +77,7 @@ def test_each_fault_is_reported_with_its_webhook_and_line(widgets_check):
     assert by_id["selector-conflict"].severity == "info"
     may_lack_evidence = ("not-exercised", "missing-object", "install-fails")
     assert all(finding.evidence for finding in run.result.findings if finding.id not in may_lack_evidence)
-    assert re.search(r"^  skipped +rotation .*Certificate", run.output, re.MULTILINE)
+    assert re.search(r"^  ok +rotation ", run.output, re.MULTILINE)
     assert re.search(r"^::error .*widgets\.yaml,line=\d+", run.output, re.MULTILINE)
 
 
@@ -86,7 +86,7 @@ def test_clusters_are_reused_and_no_situation_counts_an_earlier_situations_pods(
     pods = [{pod.subject for pod in events(outcome, "pod-created", "webhook") if pod.t >= 0} for outcome in variants]
     reusing = [outcome for outcome in variants if reused_the_install(outcome)]
     skipped = [outcome.params["situation"] for outcome in widgets_check.result.variants if outcome.skipped]
-    assert (sorted(skipped), len(reusing) >= 3) == (["node-loss", "rotation"], True)
+    assert (sorted(skipped), len(reusing) >= 3) == (["node-loss"], True)
     assert len(set().union(*pods)) == sum(map(len, pods))
 
 

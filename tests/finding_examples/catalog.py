@@ -34,6 +34,13 @@ EXAMPLES = {
         "The webhook excludes `kube-system` and the namespace of its own server.",
         context=_VALIDATING_SCOPE,
     ),
+    "certificate-not-reloaded": recorded(
+        "sub-path",
+        "The program in the image watches its certificate, but the kubelet never updates a file that is mounted with "
+        "`subPath`. A program that reads its certificate only once gets the same finding.",
+        "The same program reads the certificate from a mounted folder.",
+        context=("Deployment.volumes",),
+    ),
     "condition-error": recorded(
         "condition",
         "The expression reads a label, and fails for every object that does not have the label.",

@@ -18,6 +18,11 @@ from hookrace.core.result import SEVERITIES, Check, Finding, Outcome, Result, Sp
 from hookrace.install.subject import Subject
 from hookrace.install.upgrades import upgrade_samples
 
+MOUNT_REFRESH_ASSUMPTION = (
+    "hookrace makes the kubelet refresh a mounted Secret as soon as the Secret has a new certificate. On your cluster, "
+    "a pod gets that certificate up to 90 s later."
+)
+
 
 def assemble_result(configs: Sequence[Config], profiles: Sequence[ProfileRun], fixes: Fixes, loading: Span) -> Result:
     """Return the unredacted result. If the check ended early, `profiles` is shorter than `configs`."""
@@ -117,10 +122,7 @@ def _substitutions(subject: Subject, outcomes: Sequence[Outcome]) -> list[str]:
             "probes them every second."
         )
     if any(event.kind == events.MountsRefreshed.kind for outcome in outcomes for event in outcome.timeline):
-        substitutions.append(
-            "hookrace makes the kubelet refresh a mounted Secret as soon as the Secret changes. On your cluster, a pod "
-            "gets a new certificate up to 90 s later."
-        )
+        substitutions.append(MOUNT_REFRESH_ASSUMPTION)
     tools = [document.origin.deploy_tool for document in subject.install.documents]
     simulated = dict.fromkeys(tool.display_name for tool in tools if tool.is_simulated_controller)
     return [

@@ -81,17 +81,22 @@ def test_a_wrong_argument_is_refused(call, message):
 
 
 ALWAYS_UNMET = {"toy", "chart", "last-hooks", "earlier-release", "nodes", "readiness-probe"}
-NOT_RENEWED = {"renewal", "self-signed"}
 
 
 @pytest.mark.parametrize(
     ("objects", "real", "also_unmet"),
     [
         ([MOUNTS_A_SECRET, *CERT_MANAGER_OBJECTS], False, set()),
-        ([MOUNTS_A_SECRET], False, NOT_RENEWED),
-        ([], True, {*NOT_RENEWED, "issuer", "mounted-certificate"}),
+        ([MOUNTS_A_SECRET], False, {"self-signed"}),
+        ([], False, {"self-signed", "renewal"}),
+        ([], True, {"self-signed", "issuer", "mounted-certificate"}),
     ],
-    ids=["cert-manager", "a secret from outside", "a real server with its own certificate"],
+    ids=[
+        "cert-manager",
+        "a secret from outside",
+        "a stand-in with no secret",
+        "a real server with its own certificate",
+    ],
 )
 def test_the_needs_that_are_met_follow_from_the_certificate(tmp_path, objects, real, also_unmet):
     assert unmet_needs(read_plain(tmp_path, *objects, real=real)) == ALWAYS_UNMET | also_unmet

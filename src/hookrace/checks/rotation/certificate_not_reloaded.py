@@ -7,6 +7,7 @@ from hookrace.checks.common.patches import serving_container
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Rule
+from hookrace.checks.rotation.served_certificates import old_certificates_served
 from hookrace.core import events, phases
 from hookrace.core.kube import annotations_of
 from hookrace.install.plan import Server
@@ -36,11 +37,6 @@ _RELOAD_OR_RESTART = (
     "outside the input already does that, accept this finding."
 )
 _WITHOUT_SUB_PATH = "Mount the Secret as a folder, without subPath, and make the server reload the changed files."
-
-
-def old_certificates_served(evidence: Evidence, server: Server) -> list[events.CertificateServed]:
-    """Return an event for each of the server's pods that kept the old certificate."""
-    return [served for served in evidence.pod_events(server, events.CertificateServed) if served.serves == "old"]
 
 
 @RULE.detects(phase=phases.RENEW)

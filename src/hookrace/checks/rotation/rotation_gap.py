@@ -8,7 +8,7 @@ from hookrace.checks.common.lost_calls import exercised_webhooks, lost_calls_by_
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem, workload_title
 from hookrace.checks.framework.rules import Rule
-from hookrace.checks.rotation.certificate_not_reloaded import old_certificates_served
+from hookrace.checks.rotation.served_certificates import old_certificates_served
 from hookrace.core import events, phases
 from hookrace.core.error_classifier import CERTIFICATE_ERRORS
 from hookrace.core.timeline import first_and_last

@@ -1,0 +1,40 @@
+"""An install for each origin of a serving certificate, and the fault of a server that never reloads it."""
+
+from installs.faults import BASE_INSTALL, Fault
+from installs.inputs import Install
+from installs.real_server_faults import with_go_server
+from installs.release_faults import chart
+
+CHART_THAT_KEEPS_ITS_CA = chart("new-ca-each-upgrade", "good")
+CHART_WITH_A_NEW_CA_EACH_TIME = chart("new-ca-each-upgrade", "bad")
+# The server fills the empty Secret that the manifests have.
+FILLS_ITS_SECRET = Install("cases/issues-its-own/install.yaml").edited(
+    ("verbs: [patch]", "verbs: [get, list, watch, create, update, patch]")
+)
+# The server creates its Secret, so the pod has to start without one.
+CREATES_ITS_SECRET = FILLS_ITS_SECRET.edited(
+    ("apiVersion: v1\nkind: Secret\nmetadata: {name: gate-tls, namespace: acme}\n---\n", ""),
+    ("{secretName: gate-tls}", "{secretName: gate-tls, optional: true}"),
+)
+MOUNT_WITH_SUB_PATH = (
+    "[{name: tls, mountPath: /tls}]",
+    "[{name: tls, mountPath: /tls/tls.crt, subPath: tls.crt}, {name: tls, mountPath: /tls/tls.key, subPath: tls.key}]",
+)
+
+# The unit tests replay the recorded timelines of these faults.
+BASIC_FAULTS = {
+    "never-reloads": Fault(
+        "certificate-not-reloaded",
+        "warning",
+        "rotation",
+        with_go_server(CHART_THAT_KEEPS_ITS_CA, "-reload=never"),
+        with_go_server(CHART_THAT_KEEPS_ITS_CA, "-reload=exit"),
+    ),
+    "sub-path": Fault(
+        "certificate-not-reloaded",
+        "warning",
+        "rotation",
+        with_go_server(BASE_INSTALL.edited(MOUNT_WITH_SUB_PATH)),
+        with_go_server(BASE_INSTALL),
+    ),
+}
