@@ -5,28 +5,19 @@ from e2e.check_command import check_all
 from e2e.outcome_queries import events, reused_the_install
 from installs import rotation_faults as installs
 from installs.faults import BASE_INSTALL
-from installs.inputs import Run
+from installs.inputs import Install, Run
 from installs.real_server_faults import with_go_server
 from installs.stand_in_faults import CERTGEN
 
 from hookrace.checks.results import MOUNT_REFRESH_ASSUMPTION
 
-NO_CERTIFICATE = BASE_INSTALL.edited(
-    (
-        "apiVersion: cert-manager.io/v1\nkind: Certificate\nmetadata: {name: gate, namespace: acme}\n"
-        "spec: {secretName: gate-tls, dnsNames: [gate.acme.svc], issuerRef: {name: self}}\n---\n",
-        "",
-    ),
-    (", annotations: {cert-manager.io/inject-ca-from: acme/gate}", ""),
-    ("{secretName: gate-tls}", "{secretName: gate-tls, optional: true}"),
-)
 OWN_ROTATOR = ("-secret=gate-tls", "-injects-into=validating")
 # Each install, and how its certificate is renewed. An upgrade then reuses the cluster.
 WITH_STAND_INS = {
     "cert-manager": (BASE_INSTALL, "cert-manager-stand-in"),
     "chart": (installs.CHART_THAT_KEEPS_ITS_CA, "replacement"),
     "certgen": (CERTGEN, "replacement"),
-    "outside": (NO_CERTIFICATE, "outside-stand-in"),
+    "olm": (Install("cases/olm-widgets/bundle.yaml"), "outside-stand-in"),
 }
 THAT_RELOAD = {
     "cert-manager-exits": (with_go_server(BASE_INSTALL, "-reload=exit"), "cert-manager-stand-in"),

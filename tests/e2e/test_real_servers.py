@@ -184,9 +184,11 @@ def test_every_situation_runs_on_kopf(machine, file):
     result = machine.hookrace("check", MANIFESTS / file, *options).expect_exit(0, 900).result
     assert_every_situation_ran(result, [])
     # The configuration that kopf registers has no owner reference, so the uninstall leaves it behind.
-    assert finding_ids(result, "warning") - {"install-race"} == (
-        {"orphaned-webhook"} if "registering" in file else set()
-    )
+    # kopf reads its certificate only once.
+    assert finding_ids(result, "warning") - {"install-race"} == {
+        "certificate-not-reloaded",
+        *(["orphaned-webhook"] if "registering" in file else []),
+    }
     assert any("kopf judged" in text for outcome in result.variants for text in outcome.files.values())
 
 
