@@ -27,7 +27,7 @@ NOTES: dict[str, list[str]] = {
         "gets the finding although it reloads later.",
         "A server that exits, or is restarted, and then serves the new certificate has reloaded it.",
         "The finding is info for a stand-in, which gets it only with a `subPath` mount. It is also info if the "
-        "certificate is in the manifests and the pods have a checksum annotation, with which a chart usually rolls them.",
+        "certificate is in the manifests and the pods have a checksum annotation, with which charts roll pods.",
     ],
     "deadlock": [
         "The finding names each step of the cycle. Its patch lets the servers start in the order of the install.",

@@ -7,7 +7,6 @@ from installs import rotation_faults as installs
 from installs.faults import BASE_INSTALL
 from installs.inputs import Install, Run
 from installs.real_server_faults import with_go_server
-from installs.stand_in_faults import CERTGEN
 
 from hookrace.checks.results import MOUNT_REFRESH_ASSUMPTION
 
@@ -16,12 +15,12 @@ OWN_ROTATOR = ("-secret=gate-tls", "-injects-into=validating")
 WITH_STAND_INS = {
     "cert-manager": (BASE_INSTALL, "cert-manager-stand-in"),
     "chart": (installs.CHART_THAT_KEEPS_ITS_CA, "replacement"),
-    "certgen": (CERTGEN, "replacement"),
+    "certgen": (installs.CERTGEN_JOBS, "replacement"),
     "olm": (Install("cases/olm-widgets/bundle.yaml"), "outside-stand-in"),
 }
 THAT_RELOAD = {
     "cert-manager-exits": (with_go_server(BASE_INSTALL, "-reload=exit"), "cert-manager-stand-in"),
-    "certgen-watches": (with_go_server(CERTGEN), "replacement"),
+    "certgen-watches": (with_go_server(installs.CERTGEN_JOBS), "replacement"),
     "chart-exits": (with_go_server(installs.CHART_THAT_KEEPS_ITS_CA, "-reload=exit"), "replacement"),
     "own-watches": (with_go_server(installs.FILLS_ITS_SECRET, *OWN_ROTATOR), "deletion"),
     "own-replaces-ca": (with_go_server(installs.CREATES_ITS_SECRET, *OWN_ROTATOR, "-replaces-ca"), "deletion"),

@@ -4,9 +4,12 @@ from installs.faults import BASE_INSTALL, Fault
 from installs.inputs import Install
 from installs.real_server_faults import with_go_server
 from installs.release_faults import chart
+from installs.stand_in_faults import CERTGEN
 
 CHART_THAT_KEEPS_ITS_CA = chart("new-ca-each-upgrade", "good")
 CHART_WITH_A_NEW_CA_EACH_TIME = chart("new-ca-each-upgrade", "bad")
+# Helm's upgrade would conflict with a Job that also sets the failurePolicy, whether or not there was a rotation.
+CERTGEN_JOBS = CERTGEN.edited((", --patch-failure-policy=Fail", ""))
 # The server fills the empty Secret that the manifests have.
 FILLS_ITS_SECRET = Install("cases/issues-its-own/install.yaml").edited(
     ("verbs: [patch]", "verbs: [get, list, watch, create, update, patch]")

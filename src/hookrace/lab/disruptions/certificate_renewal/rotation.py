@@ -92,7 +92,8 @@ class Rotation:
             # The kubelet's own refresh would come later than an injector's write, so the forced refresh must too.
             self._wait_for_injection(renewals)
             reloads = self._watch_reloads(renewals)
-            self._wait_for_injection(renewals)
+            if any(reload.serves == "current" for reload in reloads):
+                self._wait_for_injection(renewals)  # A server that has restarted may inject its CA only now.
             self._waiter.sleep(_AFTER_RELOAD_SECONDS)
             for renewal in renewals:
                 self._record_result(renewal, [reload for reload in reloads if reload.secret is renewal.secret])
