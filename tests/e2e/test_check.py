@@ -77,7 +77,7 @@ def test_each_fault_is_reported_with_its_webhook_and_line(widgets_check):
     assert by_id["selector-conflict"].severity == "info"
     may_lack_evidence = ("not-exercised", "missing-object", "install-fails")
     assert all(finding.evidence for finding in run.result.findings if finding.id not in may_lack_evidence)
-    assert re.search(r"^  ok +rotation ", run.output, re.MULTILINE)
+    assert re.search(r"^  skipped +node-loss ", run.output, re.MULTILINE)
     assert re.search(r"^::error .*widgets\.yaml,line=\d+", run.output, re.MULTILINE)
 
 
