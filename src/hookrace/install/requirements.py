@@ -64,7 +64,8 @@ def _evictable_server(install: Install) -> str | None:
 
 
 def _renewal(install: Install) -> str | None:
-    if install.manifest.is_a_snapshot:
+    # A release that is checked beside a snapshot may still have a Certificate.
+    if install.manifest.is_a_snapshot and "cert-manager" not in _certificate_sources(install):
         return "a snapshot does not say how its certificates are renewed"
     servers = [server for server in install.servers if not server.replaces_external_server]
     # A real server may read a Secret through the API, which only the running server shows.
