@@ -5,7 +5,7 @@ from e2e.check_command import REPORTS, check_all
 from e2e.outcome_queries import events
 from installs import real_server_faults
 from installs.faults import BASE_INSTALL, runs_of
-from installs.inputs import Run
+from installs.inputs import INSTALLS, Run
 from installs.real_server_faults import grant_permission, insert_before_deployment, with_go_server
 from installs.slow_server_faults import FAULTS, OPERATOR, with_flag
 
@@ -21,6 +21,11 @@ MAY_REGISTER = BASE_INSTALL.edited(
             "admissionregistration.k8s.io",
         )
     )
+)
+DEFAULTER = next(
+    f"---\n{document}"
+    for document in (INSTALLS / OPERATOR.path).read_text().split("---\n")
+    if "kind: MutatingWebhookConfiguration" in document
 )
 REGISTRATION_RUNS = {
     "registers-empty": Run(with_go_server(MAY_REGISTER, "-registers-empty"), "cold-start"),
@@ -38,6 +43,7 @@ def repeated_checks(tmp_path_factory):
     runs = {
         "lease": Run(with_flag("--lease=50s"), "uninstall,interrupted"),
         "pre-stop": Run(real_server_faults.OPERATOR_FAULTS["closes-listener"].install, "rollout", prove=True),
+        "registers-more": Run(with_flag("--registers").edited((DEFAULTER, "")), "cold-start"),
     }
     return check_all(runs, tmp_path_factory.mktemp("inputs"), "slow-repeated")
 
@@ -82,6 +88,13 @@ def test_an_input_with_its_webhooks_gets_no_discovery_pass(registration_checks):
     for name in REGISTRATION_RUNS:
         assert all(webhook.exercised for webhook in registration_checks[name].webhooks)
         assert count_discovery_passes("slow-registration", name) == 0
+
+
+def test_a_webhook_that_is_registered_beside_the_inputs_is_tested_after_only_one_discovery_pass(repeated_checks):
+    checked = repeated_checks["registers-more"]
+    assert "mutating/gate/widgets.acme.example" in [webhook.key for webhook in checked.webhooks if webhook.exercised]
+    assert (checked.findings_at_least("error"), checked.check.not_tried) == ([], {})
+    assert count_discovery_passes("slow-repeated", "registers-more") == 1
 
 
 def test_a_configuration_that_is_registered_empty_is_listed_as_not_tested(registration_checks):
