@@ -71,7 +71,7 @@ def test_each_fault_is_reported_with_its_webhook_and_line(widgets_check):
     ]
     assert WIDGETS.splitlines()[by_id["self-deadlock"].line - 1] == "  - name: pods.example.com"
     assert by_id["self-deadlock"].replay.endswith("widgets.yaml --only outage")
-    assert re.search(r"\d+ of \d+", by_id["ready-too-early"].summary)
+    assert re.search(r"calls failed for [\d.]+ m?s", by_id["ready-too-early"].summary)
     assert by_id["ready-too-early"].assumption and not by_id["self-deadlock"].assumption
     assert by_id["install-race"].webhooks == ["pods.example.com", "widgets.example.com"]
     assert by_id["selector-conflict"].severity == "info"
