@@ -1,9 +1,11 @@
-"""Checks of the test operator: a careful install, with its image and with the stand-in."""
+"""Checks of the test operator: careful, beside its stand-in, and with the faults of well-known operators."""
 
 import pytest
 from e2e.check_command import check_all
+from e2e.outcome_queries import events
+from installs.faults import runs_of
 from installs.inputs import Run
-from installs.real_server_faults import CAREFUL_OPERATOR, with_go_server
+from installs.real_server_faults import CAREFUL_OPERATOR, OPERATOR_FAULTS, with_go_server
 
 pytestmark = pytest.mark.long
 
@@ -17,6 +19,13 @@ def whole_checks(tmp_path_factory):
         name: check_all({name: Run(install, "")}, tmp_path_factory.mktemp("inputs"), "operator")[name]
         for name, install in {"real": with_go_server(STRICT), "stand-in": STRICT}.items()
     }
+
+
+@pytest.fixture(scope="module")
+def fault_checks(tmp_path_factory):
+    runs = runs_of(OPERATOR_FAULTS)
+    runs["unregisters"] = Run(with_go_server(CAREFUL_OPERATOR, "-registers", "-unregisters-at-zero"), "outage")
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "operator-faults")
 
 
 def findings_by_situation(checked):
@@ -43,3 +52,17 @@ def test_the_stand_in_gets_the_operators_findings_in_every_situation(whole_check
     real, stand_in = (findings_by_situation(whole_checks[name]) for name in ("real", "stand-in"))
     assert real["outage"]
     assert stand_in == real
+
+
+@pytest.mark.parametrize("name", OPERATOR_FAULTS)
+def test_a_planted_fault_gets_its_finding_and_no_other_warning(fault_checks, name):
+    fault, faulty, fixed = OPERATOR_FAULTS[name], fault_checks[name], fault_checks[f"{name}-fixed"]
+    fault.assert_found_and_cleared(faulty, fixed)
+    assert (faulty.ids("warning"), fixed.ids("warning")) == ({fault.finding}, set())
+    assert faulty.only_finding(fault.finding).basis == "observed"
+
+
+def test_an_operator_that_unregisters_at_zero_replicas_keeps_its_webhooks_in_an_outage(fault_checks):
+    checked = fault_checks["unregisters"]
+    assert events(checked.variants[0], "configuration-deleted") == []
+    assert {"default.acme.example", "check.acme.example"} <= set(checked.only_finding("guards-own-kinds").webhooks)
