@@ -97,7 +97,7 @@ def _published_fields(event: Event) -> list[Any]:
 
 
 def _hide_in_check(check: Check, hide: _Hide) -> Check:
-    """`left_out` quotes only names and URLs, from which substituted Secrets were removed when they were read."""
+    """The reasons in `left_out` were redacted when they were read. The names of releases are not redacted."""
     webhooks = [_hide_in_fields(webhook, hide, "detail") for webhook in check.webhooks]
     dry_run = check.dry_run and _hide_in_fields(check.dry_run, hide, "releases", "webhooks")
     hidden = _hide_in_fields(check, hide, "substitutions", "notes", "not_tried")

@@ -65,9 +65,10 @@ def discover_releases(
         discovery = _Discovery(root, skipped, found_late)
         discovery.read_tree(stdin)
         # A release that was read with placeholders may turn out to have had its values in another such release.
-        if not discovery.objects_found_late():
+        newly_found = discovery.objects_found_late()
+        if not newly_found:
             return discovery.result()
-        found_late += discovery.objects_found_late()
+        found_late += newly_found
 
 
 class _Discovery:
@@ -82,9 +83,8 @@ class _Discovery:
         self._skipped = skipped
         self._objects = ObjectIndex()
         self._objects.add(known_in_advance)
-        self._missing: dict[
-            ObjectRef, tuple[Document, str]
-        ] = {}  # the first declaration that names each, and its field
+        # For each missing object: the first declaration that names it, and the field.
+        self._missing: dict[ObjectRef, tuple[Document, str]] = {}
         self._notes: list[str] = []
         self._private = PrivateValues()
         self._tree: dict[ReleaseKey, ReleaseNode] = {}
