@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from hookrace.core import clock, events
 from hookrace.core.errors import NotInstallable, RejectedInput
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, group_of, name_of, namespace_of
+from hookrace.core.unknown_values import UNKNOWN_VALUE
 from hookrace.installers.apply_errors import ApplyError
-from hookrace.installers.gitops.known_objects import ENCRYPTED_PLACEHOLDER
 from hookrace.manifests.manifest import Document
 from hookrace.recording.recorder import Recorder
 
@@ -82,7 +82,7 @@ class ApplyStatus:
             return False
         if error.is_transient and not classified.denied and self._may_still_be_transient(document):
             return True
-        if ENCRYPTED_PLACEHOLDER in error.message:
+        if UNKNOWN_VALUE in error.message:
             why = "the API server rejects the placeholder for a value that the input does not have"
             text = f"{describe(document.obj)} is left out, because {why}"
             self._recorder.add(events.NotTried(text=text, what=describe(document.obj), why=why))

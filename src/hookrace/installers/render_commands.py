@@ -14,7 +14,7 @@ from hookrace.installers.helm.complete_chart import complete_chart
 from hookrace.installers.helm.dependencies import dependencies_of
 from hookrace.installers.helm.quoted_values import default_values_of, values_in_files, without_template_literals
 from hookrace.installers.helm.rendering import HelmOptions
-from hookrace.installers.helm.required_values import MissingValue, required_value
+from hookrace.installers.helm.required_values import MissingValue, ValuesRefused, refuses_values, required_value
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization, kustomization_file_in
 from hookrace.machine import helm_binary, scratch, shell
 from hookrace.manifests.reading.limits import MAX_BYTES, TOOL_SECONDS
@@ -114,7 +114,9 @@ def run_builder(
             return _output_of(command, kustomization.folder, displayed_command, folder, environment)
     except _CommandFailed as failure:
         private |= values_in_files(kustomization.files, are_manifests=True)
-        private |= PrivateValues.of_data([], public=[str(kustomization.folder.resolve())])
+        private |= PrivateValues.of_data(
+            [], public=[str(kustomization.folder.resolve()), *kustomization.local_resources]
+        )
         stderr = failure.stderr.replace(str(copied_to), "") if copied_to else failure.stderr
         raise _render_error(kustomization.folder, displayed_command, private.hide(stderr), advice) from None
 
@@ -139,6 +141,8 @@ def _run_helm(
         if name := required_value(chart, failure.stderr):
             advice = f"The chart requires the value {name}. Set it with --values or --helm-set."
             raise MissingValue(str(_render_error(chart, displayed_command, stderr, advice)), name) from None
+        if refuses_values(failure.stderr):
+            raise ValuesRefused(str(_render_error(chart, displayed_command, stderr, advice))) from None
         raise _render_error(chart, displayed_command, stderr, advice) from None
 
 

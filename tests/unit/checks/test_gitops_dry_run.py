@@ -113,6 +113,47 @@ def test_a_release_that_a_placeholder_breaks_is_left_out(write_files):
     assert list(dry_run().check.left_out) == ["app"]
 
 
+@pytest.mark.parametrize(
+    ("files", "error"),
+    [
+        ({"app/kustomization.yaml": "resources: [absent.yaml]"}, "absent.yaml"),
+        ({"elsewhere/all.yaml": settings("app")}, "spec.path"),
+        (
+            {
+                "app/first.yaml": text_of(workload("first", replicas="${REPLICAS}")),
+                "app/second.yaml": text_of(workload("second", replicas="two")),
+            },
+            "not 'two'",
+        ),
+    ],
+)
+def test_a_release_that_is_broken_with_any_values_is_not_left_out(write_files, files, error):
+    apps = kustomization("gate", "gate") + kustomization("app", "app", substitutes_from("from-terraform"))
+    write_files({"apps.yaml": apps, "gate/all.yaml": GATE} | files)
+    with pytest.raises(InputError, match=error):
+        dry_run()
+
+
+def write_a_release_without_its_values(write_files, template):
+    source = {"kind": "GitRepository", "name": "flux-system"}
+    spec = {"chart": {"spec": {"chart": "chart", "sourceRef": source}}, "valuesFrom": [{"kind": "Secret", "name": "v"}]}
+    release = in_flux_system("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", spec=spec)
+    files = {"apps.yaml": kustomization("gate", "gate") + release, "gate/all.yaml": GATE}
+    write_files(files | SETTINGS_CHART | {"chart/templates/more.yaml": template})
+
+
+@pytest.mark.parametrize("template", ['{{ required "set a token" .Values.token }}', "{{ .Values.absent.key }}"])
+def test_a_chart_that_needs_the_unknown_values_is_left_out(write_files, template):
+    write_a_release_without_its_values(write_files, template)
+    assert list(dry_run().check.left_out) == ["app"]
+
+
+def test_a_chart_with_a_syntax_error_is_not_left_out(write_files):
+    write_a_release_without_its_values(write_files, "{{ if }}")
+    with pytest.raises(InputError, match="parse error"):
+        dry_run()
+
+
 @pytest.fixture
 def token_in_a_url(write_files):
     secret = in_flux_system("v1", "Secret", "variables", data={"TOKEN": base64.b64encode(TOKEN.encode()).decode()})

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, dig
+from hookrace.core.unknown_values import UNKNOWN_VALUE
 from hookrace.installers import render_commands
-from hookrace.installers.gitops.known_objects import ENCRYPTED_PLACEHOLDER
 from hookrace.installers.kustomize.build_options import BuiltFolder, FolderBuilder, private_values_in_edits
 from hookrace.installers.kustomize.linked_copy import linked_copy
 from hookrace.installers.kustomize.origins import Kustomization
@@ -83,7 +83,7 @@ class FluxBuilder(FolderBuilder):
         unknown = sorted(required - defined.keys()) if self.has_unknown_variables else []
         if not unknown:
             return self.spec, []
-        variables = dict.fromkeys(unknown, ENCRYPTED_PLACEHOLDER) | defined
+        variables = dict.fromkeys(unknown, UNKNOWN_VALUE) | defined
         note = "Each variable whose Secret or ConfigMap only the cluster has is replaced by a placeholder."
         return self.spec | {"postBuild": {"substitute": variables}}, [note]
 
@@ -96,7 +96,7 @@ class FluxBuilder(FolderBuilder):
                 f"{encrypted[0]} is encrypted with SOPS, but the Kustomization {self.name} has no spec.decryption, so "
                 "Flux cannot apply it. Add spec.decryption."
             )
-        placeholder = ENCRYPTED_PLACEHOLDER.encode()
+        placeholder = UNKNOWN_VALUE.encode()
         # The API server accepts only JSON as a registry login.
         manifests = _MASKED_REGISTRY_LOGIN.sub(
             lambda match: match[1] + (b"'{}'" if _MASK in match[2] else base64.b64encode(b"{}")), manifests

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hookrace.core.kube import Object, dig, name_of, namespace_of
+from hookrace.core.unknown_values import UNKNOWN_VALUE
 from hookrace.installers.flux import references
 from hookrace.installers.flux.policy import HelmReleasePolicy
 from hookrace.installers.flux.resource_specs import HelmChartSpec, HelmReleaseSpec
@@ -14,7 +15,6 @@ from hookrace.installers.flux.source_artifacts import artifact_of, find_source, 
 from hookrace.installers.gitops.declaration_errors import DeclarationError
 from hookrace.installers.gitops.declarations import DeclaredRelease, ReadingContext, parse_spec
 from hookrace.installers.gitops.declared_charts import inline_values_files, values_file_in, with_remote_chart
-from hookrace.installers.gitops.known_objects import ENCRYPTED_PLACEHOLDER
 from hookrace.installers.gitops.source_repository import path_in, required_path_in
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.release_spec import ReleaseSpec
@@ -105,14 +105,14 @@ def _with_values(
     files, assignments, literals, notes = [], [], [], []
     for source in spec.values_from:
         data = references.referenced_data(document, source, context.known, "valuesFrom")
-        text = ENCRYPTED_PLACEHOLDER if data is None else data.get(source.values_key)
+        text = UNKNOWN_VALUE if data is None else data.get(source.values_key)
         if text is None:
             continue
         if source.target_path and source.literal:
             literals.append(f"{source.target_path}={text}")
         elif source.target_path:
             assignments.append(f"{source.target_path}={text}")
-        elif text == ENCRYPTED_PLACEHOLDER:
+        elif text == UNKNOWN_VALUE:
             notes.append(
                 f"{name_of(document.obj)} is rendered without the values in {source.kind}/{source.name}, which "
                 "hookrace cannot read."

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from hookrace.core.kube import Object, ObjectRef
+from hookrace.core.unknown_values import UNKNOWN_VALUE
 from hookrace.installers.gitops.declaration_errors import DeclarationError
 from hookrace.installers.gitops.known_objects import KnownObjects
 from hookrace.installers.gitops.source_repository import SourceRepository
@@ -103,4 +104,6 @@ def parse_part(document: Document, value: object, model: type[Model], name: str)
         field = ".".join(str(step) for step in (name, *first_error["loc"]))
         # Drop the end of pydantic's message, which names an internal class.
         message = first_error["msg"].partition(" or instance")[0]
+        if first_error["input"] == UNKNOWN_VALUE:
+            message += f", not {UNKNOWN_VALUE}"
         raise DeclarationError(document, f"has an invalid {field}: {message}. Correct the field.") from None

@@ -4,11 +4,9 @@ import base64
 from collections.abc import Iterable
 
 from hookrace.core.kube import Object, ObjectRef, dig
+from hookrace.core.unknown_values import UNKNOWN_VALUE
 from hookrace.manifests.generated_objects import objects_generated_by
 
-# What stands for a value that is encrypted with SOPS, or that only the cluster has. It is valid as a name, a label and
-# a host name.
-ENCRYPTED_PLACEHOLDER = "hookrace-placeholder"
 _ENCRYPTED_PREFIX = "ENC["
 
 
@@ -61,11 +59,6 @@ class KnownObjects:
         return list(self._index.by_kind.get(kind, {}).values())
 
 
-def stands_for_encrypted_value(encoded: object) -> bool:
-    """Return True if a base64 field holds the placeholder of an encrypted value."""
-    return encoded == base64.b64encode(ENCRYPTED_PLACEHOLDER.encode()).decode()
-
-
 def data_of(obj: Object | None) -> dict[str, str]:
     """Return the decoded data of a ConfigMap or a Secret. Raise ValueError if a Secret's data is not base64 text."""
     data = {}
@@ -73,7 +66,7 @@ def data_of(obj: Object | None) -> dict[str, str]:
         for key, value in dig(obj, field, default={}).items():
             text = str(value)
             if text.startswith(_ENCRYPTED_PREFIX):
-                text = ENCRYPTED_PLACEHOLDER
+                text = UNKNOWN_VALUE
             elif field == "data" and dig(obj, "kind") == "Secret":
                 text = base64.b64decode(text, validate=True).decode()
             data[key] = text

@@ -6,15 +6,25 @@ from pathlib import Path
 from hookrace.core.errors import InputError
 
 _FAILURE = re.compile(r"execution error at \([^)]*\): (?P<message>.*)")
+_REFUSAL = re.compile(r"execution error at |executing \"|values don't meet the specifications")
 _VALUE = r"\$?\.Values\.(?P<name>[\w.]*\w)"
 
 
-class MissingValue(InputError):
+class ValuesRefused(InputError):
+    """Helm could load the chart, but a template or the chart's schema fails with these values."""
+
+
+class MissingValue(ValuesRefused):
     """A chart's `required` found no value."""
 
     def __init__(self, message: str, name: str) -> None:
         super().__init__(message)
         self.name = name  # the value's dotted name
+
+
+def refuses_values(helm_error: str) -> bool:
+    """Return True if other values might avoid the error, which is not so for a syntax error or a missing file."""
+    return bool(_REFUSAL.search(helm_error))
 
 
 def required_value(chart: Path, helm_error: str) -> str | None:

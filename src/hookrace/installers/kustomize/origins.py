@@ -39,6 +39,7 @@ class Kustomization:
         """`members` are the resources of a folder that has no kustomization.yaml of its own."""
         self.folder = folder
         self.remote_resources: list[str] = []  # the URLs among its resources, which kustomize would fetch
+        self.local_resources: list[str] = []  # the paths among its resources as they are written, even of absent files
         self.charts: list[ChartEntry] = []  # its `helmCharts`, which only `kustomize --enable-helm` accepts
         self.files: list[Path] = []  # every file that it names, including patches and the input of generators
         self._objects_by_kind: dict[str, list[_SourceObject]] = {}
@@ -68,6 +69,7 @@ class Kustomization:
             for chart in chart_entries_of(kustomization.value, folder):
                 self._add_chart(chart)
             self.remote_resources += [text for text in resources if _REMOTE_RESOURCE.match(text)]
+            self.local_resources += [text for text in resources if not _REMOTE_RESOURCE.match(text)]
             # Many fields can name a file, so every string is tried as a path. Errors are ignored, because most strings
             # are not paths.
             for text in texts_in(kustomization.value, keys=False):

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import name_of
+from hookrace.core.unknown_values import has_unknown_value
 from hookrace.installers.gitops.declaration_errors import LeaveOut
 from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredRelease
-from hookrace.installers.gitops.known_objects import ENCRYPTED_PLACEHOLDER, KnownObjects
+from hookrace.installers.gitops.known_objects import KnownObjects
 from hookrace.installers.gitops.release_order import ReleaseKey
-from hookrace.installers.sources.unavailable import SourcesUnavailable
+from hookrace.installers.helm.required_values import ValuesRefused
 from hookrace.installers.tools import reader_of
 from hookrace.manifests.manifest import Document
+from hookrace.manifests.reading.limits import InputProblems
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Attempt:
 
     def may_be_due_to_placeholders(self, failure: InputError) -> bool:
         """Return True if the failure may be the fault of a value that hookrace made up, or did not have."""
-        if isinstance(failure, SourcesUnavailable):
-            return ENCRYPTED_PLACEHOLDER in str(failure)
-        return self.known.lacks_values or ENCRYPTED_PLACEHOLDER in str(self.declaration.document.obj)
+        if isinstance(failure, ValuesRefused):
+            # A chart's author words this error, so it need not quote the value.
+            return self.known.lacks_values or has_unknown_value(self.declaration.document.obj)
+        problems = failure.problems if isinstance(failure, InputProblems) else [str(failure)]
+        return all(has_unknown_value(problem) for problem in problems)

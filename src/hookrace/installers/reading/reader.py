@@ -9,6 +9,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, name_of
 from hookrace.core.labels import SNAPSHOT
 from hookrace.installers.helm.piped_output import without_helm_messages
+from hookrace.installers.helm.required_values import ValuesRefused
 from hookrace.installers.helm.source_comments import SourceComments
 from hookrace.installers.kustomize.origins import Kustomization
 from hookrace.installers.olm.bundle_reader import BundleReader
@@ -27,8 +28,8 @@ from hookrace.manifests.reading.duplicate_keys import repeat_note
 from hookrace.manifests.reading.limits import (
     MAX_WEBHOOKS,
     InputAllowance,
+    InputProblems,
     LimitError,
-    combined_input_error,
     first_few_messages,
 )
 from hookrace.manifests.reading.namespacing import fill_namespaces
@@ -127,7 +128,7 @@ class _ReleaseReader:
         if release.registered_dump_path is not None:
             documents = self._with_dumped_configurations(documents, dump)
         if self._problems:
-            raise combined_input_error(self._problems)
+            raise InputProblems(self._problems)
         webhooks = self._webhooks_of(documents)
         if len(webhooks) > MAX_WEBHOOKS:
             raise LimitError(
@@ -159,8 +160,8 @@ class _ReleaseReader:
             return []
 
     def _add_problem(self, error: InputError) -> None:
-        """Collect the error, to report all problems together. Two kinds are raised at once instead."""
-        if isinstance(error, LimitError | SourcesUnavailable):
+        """Collect the error, to report all problems together. The kinds that callers tell apart are raised at once."""
+        if isinstance(error, LimitError | SourcesUnavailable | ValuesRefused):
             raise error
         self._problems.append(str(error))
 

@@ -3,7 +3,6 @@
 The node containers keep running, so the firewall rules that isolate the cluster stay in place.
 """
 
-import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,6 +17,8 @@ from hookrace.driver.pods import is_running
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
+from hookrace.lab.disruptions.forced_deletion import force_delete
+from hookrace.lab.servers.node_scripts import CONTAINER_NAME, signal_matching_script
 from hookrace.lab.servers.server_set import ServerSet
 from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.recording.recorder import Recorder
@@ -25,7 +26,6 @@ from hookrace.recording.system_components import API_SERVER, CONTROLLERS, LEADER
 
 # etcd keeps running because it represents the cluster's persistent state. swapper and coredns belong to hookrace.
 _CONTAINERS_KEPT_RUNNING = ("etcd", "swapper", "coredns")
-_CONTAINER_NAME = 'labels."io.kubernetes.container.name"'
 # A new node has no iptables rules for Services until kube-proxy runs, so this script deletes them. Calls to a Service
 # are then refused immediately. The rules for the API server and for DNS are kept, so that a real image can always reach
 # both while it starts.
@@ -67,7 +67,7 @@ class ClusterRestart:
         self._recorder.open_phase(phases.REBOOT, "the cluster is restarted", lane="cluster")
         self._health.expect_disruption()
         self._on_each_node("systemctl stop kubelet")
-        self._kill_containers(*(f"{_CONTAINER_NAME}=={leader}" for leader in LEADERS))
+        self._kill_containers(*(f"{CONTAINER_NAME}=={leader}" for leader in LEADERS))
         self._release_leases()
         self._delete_pods()
         first_event_index = len(self._recorder.recorded_events)
@@ -96,19 +96,16 @@ class ClusterRestart:
             if "kubernetes.io/config.mirror" in annotations_of(pod) or ObjectRef.of(pod) == ObjectRef.of(dns.POD):
                 continue
             try:
-                if dig(pod, "metadata", "finalizers"):
-                    self._api.patch(pod, {"metadata": {"finalizers": None}})
-                self._api.request("DELETE", self._api.path(pod), query={"gracePeriodSeconds": 0})
+                force_delete(self._api, pod)
             except RequestRefused as refusal:
-                if refusal.code != 404:
-                    text = f"{describe(pod)} cannot be deleted, so it is restarted and not replaced: {refusal.message}"
-                    self._recorder.add(events.NotTried(text=text, what=f"replacing {describe(pod)}", why="not deleted"))
+                text = f"{describe(pod)} cannot be deleted, so it is restarted and not replaced: {refusal.message}"
+                self._recorder.add(events.NotTried(text=text, what=f"replacing {describe(pod)}", why="not deleted"))
 
     def _restart_api_server(self, first_event_index: int) -> None:
         self._health.outage_expected = True
         self._recorder.add(events.ApiDown(lane="cluster", text="every pod is gone, and the API server stops"))
-        exclusions = [f"{_CONTAINER_NAME}!={name}" for name in _CONTAINERS_KEPT_RUNNING]
-        self._kill_containers(",".join([_CONTAINER_NAME, *exclusions]))
+        exclusions = [f"{CONTAINER_NAME}!={name}" for name in _CONTAINERS_KEPT_RUNNING]
+        self._kill_containers(",".join([CONTAINER_NAME, *exclusions]))
         self._on_each_node(f"{_DELETE_SERVICE_RULES}\nsystemctl start kubelet")
         self._wait_for(API_SERVER, self._cluster.api.is_ready, first_event_index, _API_SERVER_SECONDS)
         self._recorder.add(events.ApiUp(lane="cluster", text="the API server answers again"))
@@ -166,8 +163,7 @@ class ClusterRestart:
 
     def _kill_containers(self, *filters: str) -> None:
         """Kill the containers that match any of these containerd filters."""
-        listing = f"ctr -n k8s.io containers ls -q {shlex.join(filters)}"
-        self._on_each_node(f"for id in $({listing}); do ctr -n k8s.io tasks kill -s KILL $id 2>/dev/null || true; done")
+        self._on_each_node(signal_matching_script(filters, "KILL"))
 
     def _on_each_node(self, script: str) -> None:
         for node in self._cluster.record.nodes:

@@ -17,14 +17,21 @@ from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.install.plan import Server
 from hookrace.lab.deploying.deployed_version import DeployedVersion
+from hookrace.lab.disruptions.forced_deletion import force_delete
 from hookrace.lab.disruptions.outage import Outage
-from hookrace.lab.servers.node_scripts import container_id, kill_script, running_container_ids, signal_script
+from hookrace.lab.servers.node_scripts import (
+    CONTAINER_NAME,
+    container_id,
+    kill_script,
+    running_container_ids,
+    signal_matching_script,
+    signal_script,
+)
 from hookrace.lab.servers.server_set import ServerSet
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandIns
 from hookrace.stand_ins.pod_swapping.pod_webhook import HOLD_CONTAINER
 
-_IS_CONTROLLER_MANAGER = 'labels."io.kubernetes.container.name"==kube-controller-manager'
 # How long the workloads' controllers get to report that the pods are gone. A webhook may refuse that report.
 _STATUS_SECONDS = 5
 
@@ -83,11 +90,10 @@ class PodDeaths:
         try:
             for pod in pods:
                 try:
-                    api.request("DELETE", api.path(pod), query={"gracePeriodSeconds": 0})
+                    force_delete(api, pod)
                 except RequestRefused as refusal:
-                    if refusal.code != 404:
-                        text = f"{describe(pod)} cannot be deleted: {refusal.message}"
-                        raise self._waiter.record_failed_wait(text, "stop", pod) from None
+                    text = f"{describe(pod)} cannot be deleted: {refusal.message}"
+                    raise self._waiter.record_failed_wait(text, "stop", pod) from None
             for pod in pods:
                 if containers := running_container_ids(pod):
                     engine.execute(node_of(pod), kill_script(containers))
@@ -96,12 +102,8 @@ class PodDeaths:
 
     def _signal_kubelets_and_controllers(self, signal: str) -> None:
         cluster = self._connection.cluster
-        script = (
-            f"systemctl kill --kill-who=main -s {signal} kubelet\n"
-            f"for id in $(ctr -n k8s.io containers ls -q '{_IS_CONTROLLER_MANAGER}'); do\n"
-            f"  ctr -n k8s.io task kill -s {signal} $id 2>/dev/null || true\n"
-            "done"
-        )
+        signal_controllers = signal_matching_script([f"{CONTAINER_NAME}==kube-controller-manager"], signal)
+        script = f"systemctl kill --kill-who=main -s {signal} kubelet\n{signal_controllers}"
         for node in cluster.record.nodes:
             cluster.engine.execute(node, script)
 

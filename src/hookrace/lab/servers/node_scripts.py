@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hookrace.core.kube import Object, dig
 from hookrace.driver.pods import container_statuses
 
+CONTAINER_NAME = 'labels."io.kubernetes.container.name"'  # the left side of a containerd filter
 _FREEZE_ATTEMPTS = 50
 # A line of /proc/net/tcp in the state LISTEN (0A). The groups are its address, its port and its inode.
 _LISTENING_SOCKET = re.compile(r"^ *\d+: (\w+):(\w{4}) \S+ 0A(?: +\S+){5} +(\d+)", re.M)
@@ -37,6 +38,12 @@ def running_container_ids(pod: Object, names: Collection[str] | None = None) -> 
 def signal_script(container: str, signal: str) -> str:
     """Return a script that sends a signal to the container's first process."""
     return f"ctr -n k8s.io task kill -s {signal} {shlex.quote(container)}"
+
+
+def signal_matching_script(filters: Iterable[str], signal: str) -> str:
+    """Return a script that sends a signal to each running container that matches any of these containerd filters."""
+    listing = f"ctr -n k8s.io containers ls -q {shlex.join(filters)}"
+    return f"for id in $({listing}); do ctr -n k8s.io task kill -s {signal} $id 2>/dev/null || true; done"
 
 
 def kill_script(containers: Iterable[str]) -> str:

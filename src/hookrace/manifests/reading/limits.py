@@ -45,6 +45,9 @@ def first_few_messages(messages: Sequence[str]) -> list[str]:
     return list(messages)
 
 
-def combined_input_error(problems: Sequence[str]) -> InputError:
-    """Return one error that lists the problems."""
-    return InputError("\n".join(first_few_messages(problems)))
+class InputProblems(InputError):
+    """One error that lists the first few of several problems."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        super().__init__("\n".join(first_few_messages(problems)))
+        self.problems = problems

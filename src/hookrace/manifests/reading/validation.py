@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig, group_of, name_of, namespace_of
 from hookrace.core.tree_diff import FieldPath
+from hookrace.core.unknown_values import UNKNOWN_VALUE
 from hookrace.manifests.kinds import is_unserved, version_problem
 from hookrace.manifests.reading.field_types import wrong_types
 from hookrace.manifests.reading.parsed import path_text
@@ -67,7 +68,7 @@ def object_problems(obj: Object, required: type[ObjectFields] | None = None) -> 
 def _field_problems(obj: Object, required: type[ObjectFields]) -> list[ObjectProblem]:
     """Return one problem for each field that is mistyped, missing, or has a value that is not allowed."""
     mistyped = {
-        path: _wrong_type_text(expected, actual, is_in_outline(obj, path))
+        path: _wrong_type_text(expected, actual, is_in_outline(obj, path) or actual == UNKNOWN_VALUE)
         for path, expected, actual in wrong_types(obj)
     }
     messages_by_path = dict(mistyped)

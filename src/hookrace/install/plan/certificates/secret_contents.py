@@ -4,7 +4,7 @@ import base64
 import re
 
 from hookrace.core.kube import Object
-from hookrace.installers.gitops.known_objects import stands_for_encrypted_value
+from hookrace.core.unknown_values import is_unknown_value_in_base64
 from hookrace.manifests.manifest import Document
 
 STANDARD_KEYS = ("tls.crt", "tls.key", "ca.crt")
@@ -21,7 +21,7 @@ def secret_data(secret: Object) -> dict[str, str]:
 
 def is_encrypted(secret: Document | None) -> bool:
     """Return True if the input has the Secret, but with values that only the user's cluster can decrypt."""
-    return secret is not None and any(map(stands_for_encrypted_value, secret_data(secret.obj).values()))
+    return secret is not None and any(map(is_unknown_value_in_base64, secret_data(secret.obj).values()))
 
 
 def files_in(secret: Object) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, name_of, namespace_of, reference
 from hookrace.core.labels import INJECT_CA_FROM_SECRET
+from hookrace.core.unknown_values import is_unknown_value_in_base64
 from hookrace.install.plan.certificates.cert_manager_objects import CERT_MANAGER_GROUP, ISSUER_KINDS
 from hookrace.install.plan.certificates.cert_manager_validation import issuer_ref_errors
 from hookrace.install.plan.certificates.certificate_faults import IssuerRefFault
@@ -14,7 +15,6 @@ from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
 from hookrace.install.plan.model import CertificateWrites, MissingObject
 from hookrace.install.plan.similar_names import kind_and_name, nearest_object
 from hookrace.install.plan.wiring.serving_ports import ServingPort
-from hookrace.installers.gitops.known_objects import stands_for_encrypted_value
 from hookrace.manifests import pem
 from hookrace.manifests.manifest import Document, Manifest, converted_versions
 
@@ -115,7 +115,7 @@ def _missing_ca_bundles(
         without_a_ca = [
             client_config
             for client_config in client_configs
-            if not pem.certificates(client_config.ca_bundle) and not stands_for_encrypted_value(client_config.ca_bundle)
+            if not pem.certificates(client_config.ca_bundle) and not is_unknown_value_in_base64(client_config.ca_bundle)
         ]
         if not without_a_ca or bundle_holder.ref not in filled_by_hookrace or not bundle_holder.is_in_the_files:
             continue
