@@ -36,6 +36,10 @@ NOTES: dict[str, list[str]] = {
         _ONLY_IN_A_RESTORE,
     ],
     "drain-blocked": ["Replicas that fit on no node of the test cluster do not have to be Ready."],
+    "drops-fields": [
+        "The server's real image must run. A field that this version of Kubernetes itself drops does not count.",
+        "Many servers change only the pods that opt in. Give such a pod with `--probe`.",
+    ],
     "drift-fight": [
         "If the other controller is the AKS admissions enforcer, the finding is a warning only with `--platform aks`."
     ],
@@ -128,7 +132,12 @@ NOTES: dict[str, list[str]] = {
         "If calls fail only because pods are replaced, the conditions of [`rollout-gap`](rollout-gap.md) apply, and "
         "the gap is reported once.",
     ],
+    "restarts-while-starting": [
+        "An exit with code 0 within 10 s of a new certificate does not count. Some servers load a certificate that way."
+    ],
     "wrong-certificate": [
+        "If a real server has several replicas, hookrace also opens a TLS connection to each. It reports a `caBundle` "
+        "that still trusts only some of them after 25 s.",
         "A cert-manager Certificate is at fault if it can never be issued, lacks the Service's DNS name, allows only "
         "client authentication, names an Issuer that has another name or namespace, or fills a Secret that the server "
         "does not mount.",

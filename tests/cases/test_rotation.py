@@ -59,6 +59,12 @@ def that_never_reload(tmp_path_factory):
     return rotate_and_upgrade(THAT_NEVER_RELOAD, tmp_path_factory, "not-reloading")
 
 
+def test_an_upgrade_whose_new_certificate_is_never_loaded_is_an_error(tmp_path):
+    fault = installs.BASIC_FAULTS["upgrade-not-reloaded"]
+    checked = check_all(fault.runs("stale"), tmp_path, "rotation-upgrade")
+    fault.assert_found_and_cleared(checked["stale"], checked["stale-fixed"])
+
+
 def served(outcome):
     return [event.data["serves"] for event in events(outcome, "certificate-served")]
 

@@ -86,7 +86,7 @@ def test_clusters_are_reused_and_no_situation_counts_an_earlier_situations_pods(
     pods = [{pod.subject for pod in events(outcome, "pod-created", "webhook") if pod.t >= 0} for outcome in variants]
     reusing = [outcome for outcome in variants if reused_the_install(outcome)]
     skipped = [outcome.params["situation"] for outcome in widgets_check.result.variants if outcome.skipped]
-    assert (sorted(skipped), len(reusing) >= 3) == (["node-loss"], True)
+    assert (sorted(skipped), len(reusing) >= 3) == (["mutation", "node-loss"], True)
     assert len(set().union(*pods)) == sum(map(len, pods))
 
 

@@ -3,13 +3,36 @@
 import pytest
 from e2e.check_command import check_all
 from e2e.outcome_queries import events
-from installs.faults import runs_of
+from installs import mutation_faults
+from installs.faults import WIDGET_RULE, add_document, runs_of
 from installs.inputs import Run
 from installs.real_server_faults import CAREFUL_OPERATOR, OPERATOR_FAULTS, with_go_server
 
 pytestmark = pytest.mark.long
 
 STRICT = CAREFUL_OPERATOR.with_options(fail_on="warning")
+FAULTS = OPERATOR_FAULTS | mutation_faults.FAULTS
+# The operator fills in its rules. Its neighbour mounts a Secret that nothing writes, and may take a day to start.
+WITH_A_BLOCKED_NEIGHBOUR = CAREFUL_OPERATOR.edited(
+    (f"rules: [{WIDGET_RULE}]", "rules: []"),
+    add_document(
+        """apiVersion: apps/v1
+kind: Deployment
+metadata: {name: neighbour, namespace: acme}
+spec:
+  selector: {matchLabels: {app: neighbour}}
+  template:
+    metadata: {labels: {app: neighbour}}
+    spec:
+      serviceAccountName: gate
+      containers:
+      - name: it
+        image: example.invalid/gate:1
+        startupProbe: {tcpSocket: {port: 9443}, failureThreshold: 9000}
+        volumeMounts: [{name: absent, mountPath: /tls}]
+      volumes: [{name: absent, secret: {secretName: absent}}]"""
+    ),
+)
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +46,8 @@ def whole_checks(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fault_checks(tmp_path_factory):
-    runs = runs_of(OPERATOR_FAULTS)
+    runs = runs_of(FAULTS)
+    runs["blocked-neighbour"] = Run(with_go_server(WITH_A_BLOCKED_NEIGHBOUR, "-registers"), "cold-start")
     runs["unregisters"] = Run(with_go_server(CAREFUL_OPERATOR, "-registers", "-unregisters-at-zero"), "outage")
     return check_all(runs, tmp_path_factory.mktemp("inputs"), "operator-faults")
 
@@ -54,9 +78,9 @@ def test_the_stand_in_gets_the_operators_findings_in_every_situation(whole_check
     assert stand_in == real
 
 
-@pytest.mark.parametrize("name", OPERATOR_FAULTS)
+@pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_gets_its_finding_and_no_other_warning(fault_checks, name):
-    fault, faulty, fixed = OPERATOR_FAULTS[name], fault_checks[name], fault_checks[f"{name}-fixed"]
+    fault, faulty, fixed = FAULTS[name], fault_checks[name], fault_checks[f"{name}-fixed"]
     fault.assert_found_and_cleared(faulty, fixed)
     assert (faulty.ids("warning"), fixed.ids("warning")) == ({fault.finding}, set())
     assert faulty.only_finding(fault.finding).basis == "observed"
@@ -66,3 +90,9 @@ def test_an_operator_that_unregisters_at_zero_replicas_keeps_its_webhooks_in_an_
     checked = fault_checks["unregisters"]
     assert events(checked.variants[0], "configuration-deleted") == []
     assert {"default.acme.example", "check.acme.example"} <= set(checked.only_finding("guards-own-kinds").webhooks)
+
+
+def test_a_workload_that_cannot_start_is_noted_and_does_not_hold_up_the_discovery_of_webhooks(fault_checks):
+    checked = fault_checks["blocked-neighbour"]
+    assert checked.webhooks and all(webhook.exercised for webhook in checked.webhooks)
+    assert [note for note in checked.check.notes if "Deployment/neighbour" in note and "Secret absent" in note]

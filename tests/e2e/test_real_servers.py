@@ -26,6 +26,7 @@ def finding_ids(result, *severities):
 def assert_every_situation_ran(result, also_skipped=()):
     assert len(result.variants) == len(SITUATIONS)
     assert [outcome.params["situation"] for outcome in result.variants if outcome.skipped] == [
+        "mutation",
         *also_skipped,
         "node-loss",
     ]

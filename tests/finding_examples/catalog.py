@@ -70,6 +70,12 @@ EXAMPLES = {
         "Argo CD ignores the `caBundle`.",
         context=(f"{_VALIDATING}.caBundle", "Application.syncPolicy"),
     ),
+    "drops-fields": recorded(
+        "drops-fields",
+        "The program in the image does not know `restartPolicy`, and its patch removes that field.",
+        "The manifests are the same. The program's patch only adds its volume.",
+        context=_MUTATING_SCOPE,
+    ),
     "guards-own-kinds": of_fault(
         pairs.FAILS_CLOSED,
         "The webhook validates only its own custom resource, so an outage of its server blocks only that resource.",
@@ -128,6 +134,12 @@ EXAMPLES = {
         "hookrace cannot generate a Widget that satisfies the webhook's match condition.",
         "`--probe` supplies a Widget that satisfies the condition.",
         context=(f"{_VALIDATING}.matchConditions",),
+    ),
+    "not-idempotent": recorded(
+        "injects-twice",
+        "The program in the image adds its volume to every pod.",
+        "The manifests are the same. The program first looks whether the pod has that volume.",
+        context=_MUTATING_SCOPE,
     ),
     "orphaned-webhook": recorded(
         "owner",

@@ -108,6 +108,11 @@ _READS_ITS_SETTINGS = with_go_server(
 )
 _REMOVE_PRE_STOP_HOOK = ("        lifecycle: {preStop: {sleep: {seconds: 5}}}\n", "")
 _NO_PRE_STOP_HOOK = BASE_INSTALL.edited(_REMOVE_PRE_STOP_HOOK)
+_EACH_REPLICA_MAKES_A_CA = CAREFUL_OPERATOR.edited(
+    ("--leader-elect, --secret=gate-tls", "--injects-after=0s, --injects-once"),
+    ("        volumeMounts: [{name: tls, mountPath: /tls, readOnly: true}]\n", ""),
+    ("      volumes: [{name: tls, secret: {secretName: gate-tls}}]\n", ""),
+)
 
 
 def _shutdown_fault(stop_mode, severity="warning"):
@@ -165,6 +170,14 @@ GO_SERVER_FAULTS = {
         "cold-start",
         _READS_ITS_SETTINGS.edited(("verbs: [list]", "verbs: [get]")),
         _READS_ITS_SETTINGS,
+    ),
+    # morvencao/kube-sidecar-injector#44
+    "one-ca-per-replica": Fault(
+        "wrong-certificate",
+        "error",
+        "cold-start",
+        with_go_server(_EACH_REPLICA_MAKES_A_CA, "-replaces-ca"),
+        with_go_server(_EACH_REPLICA_MAKES_A_CA),
     ),
     "stops-at-once": _shutdown_fault("at-once"),
     "drops-connections": _shutdown_fault("drop", "info"),

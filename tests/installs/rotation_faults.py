@@ -33,6 +33,14 @@ BASIC_FAULTS = {
         with_go_server(CHART_THAT_KEEPS_ITS_CA, "-reload=never"),
         with_go_server(CHART_THAT_KEEPS_ITS_CA, "-reload=exit"),
     ),
+    # k8tz/k8tz#1
+    "upgrade-not-reloaded": Fault(
+        "upgrade-gap",
+        "error",
+        "upgrade",
+        with_go_server(CHART_WITH_A_NEW_CA_EACH_TIME, "-reload=never"),
+        with_go_server(CHART_THAT_KEEPS_ITS_CA, "-reload=never"),
+    ),
     "sub-path": Fault(
         "certificate-not-reloaded",
         "warning",

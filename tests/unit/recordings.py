@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
-from installs import platform_faults, real_server_faults, release_faults, rotation_faults, slow_server_faults
+from installs import (
+    mutation_faults,
+    platform_faults,
+    real_server_faults,
+    release_faults,
+    rotation_faults,
+    slow_server_faults,
+)
 from installs.faults import BASIC_FAULTS, CONVERSION_ONLY, EXTRA_FAULTS, HARDENED_INSTALL
 from installs.inputs import Install, Run
 
@@ -22,6 +29,7 @@ FAULTS = {
     **real_server_faults.GO_SERVER_FAULTS,
     **slow_server_faults.FAULTS,
     **rotation_faults.BASIC_FAULTS,
+    **mutation_faults.FAULTS,
     **platform_faults.BASIC_FAULTS,
     **{name: platform_faults.EXTRA_FAULTS[name] for name in _RECORDED_PLATFORM_FAULTS},
     "cert-named-after-secret": real_server_faults.PUBLICLY_REPORTED_FAULTS["cert-named-after-secret"],

@@ -57,12 +57,13 @@ def reasons_by_untried_test(outcomes: Sequence[Outcome]) -> dict[str, str]:
 
 
 def remarks(outcomes: Sequence[Outcome]) -> list[str]:
-    """Return a note for each object that the cluster rejected, each changed default and each unrelated crash."""
+    """Return a note for each object that the cluster rejected, each changed default and each unrelated failure."""
     notes: list[str] = []
     exit_codes: dict[tuple[str, str, str], int] = {}
     for timeline in map(typed_timeline, outcomes):
         for model in _EVENTS_SHOWN_AS_NOTES:
             notes += [event.text for event in timeline.events(model) if not isinstance(event, _UNTESTED_CONFIGURATIONS)]
+        notes += _notes_on_pods_without_their_secret(timeline)
         for owner, exited in _unrelated_crashes(timeline):
             exit_codes[exited.namespace, owner, exited.container] = exited.exit_code
     notes += [
@@ -92,6 +93,21 @@ def _unrelated_crashes(timeline: Timeline) -> Iterator[tuple[str, events.Contain
             killed_by_reboot.add(container)  # hookrace's reboot of the node caused the container's first exit.
         elif exited.bad and not (pod and _belongs_to_the_cluster(pod)):
             yield pod.owner if pod else exited.subject, exited
+
+
+def _notes_on_pods_without_their_secret(timeline: Timeline) -> Iterator[str]:
+    """Yield a note for each pod that serves no webhook, and still waits for a Secret when the install is up."""
+    up = timeline.first(events.ReleaseUp)
+    for failure in timeline.events(events.MountFailed):
+        pod = timeline.last(events.PodCreated, about=failure.ref)
+        if not (up and pod and pod.lane == "install" and failure.secret):
+            continue
+        was_written = any(issued.secret == failure.secret for issued in timeline.events(events.CertificateIssued))
+        if not was_written and not timeline.first(events.ContainerStarted, about=pod.ref):
+            yield (
+                f"{pod.owner} in {pod.namespace} serves no webhook. Its pod waited for the Secret {failure.secret} "
+                "and had not started, which does not affect the result."
+            )
 
 
 def _belongs_to_the_cluster(pod: events.PodCreated) -> bool:

@@ -18,8 +18,9 @@ from hookrace.runner.variant_run import skipped_outcome
 
 def planned_outcomes(check: LoadedCheck, settings: ClusterSettings) -> list[Outcome]:
     """Return a skipped outcome for each run of a situation. One that a real check skips too has its own reason."""
+    awaits_its_webhooks = check.subject.install.inputs.is_dry_run_with_real_images and check.subject.lacks("webhook")
     return [
-        skipped_outcome(variant, settings, variant.skip_reason or DRY_RUN_SKIP_REASON)
+        skipped_outcome(variant, settings, (not awaits_its_webhooks and variant.skip_reason) or DRY_RUN_SKIP_REASON)
         for variant in plan_variants(check.subject, check.selection.situations)
     ]
 

@@ -23,7 +23,8 @@ _ALL_RELEASES = "all"
 def plan_variants(subject: Subject, situations: Sequence[Situation]) -> list[Variant]:
     """Return one variant for each situation, or one for each release if the situation has `once_per_release`."""
     can_run = not subject.lacks("webhook") or any(situation.runs_without_webhooks(subject) for situation in situations)
-    if not can_run and not subject.install.inputs.is_dry_run_of_gitops_tree:
+    inputs = subject.install.inputs
+    if not can_run and not inputs.is_dry_run_of_gitops_tree and not inputs.is_dry_run_with_real_images:
         raise InputError(
             "the input has CRDs but no webhooks, so only the situation upgrade can run. Add upgrade to --only."
         )

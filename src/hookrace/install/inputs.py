@@ -40,3 +40,8 @@ class InstallInputs:
     def is_dry_run_of_gitops_tree(self) -> bool:
         """Such a dry run shows what was read and what was left out, even if no webhook is among the releases."""
         return self.config.dry_run and self.tree is not None
+
+    @property
+    def is_dry_run_with_real_images(self) -> bool:
+        """Such a dry run cannot know the webhooks that the images would register."""
+        return self.config.dry_run and bool(self.images.node_names)

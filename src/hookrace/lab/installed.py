@@ -36,6 +36,7 @@ from hookrace.lab.disruptions.pod_deaths import PodDeaths
 from hookrace.lab.disruptions.reapply import Reapply
 from hookrace.lab.disruptions.workload_deletion import WorkloadDeletion
 from hookrace.lab.event_view import EventView
+from hookrace.lab.probing.replica_certificates import ReplicaCertificates
 from hookrace.lab.releases.uninstall import Uninstaller, default_uninstall_timeout
 from hookrace.lab.releases.upgrade import Upgrader
 from hookrace.recording.recorder import Recorder
@@ -165,6 +166,20 @@ class Installed:
             )
         with self._deployed_version.traffic.sending(per_second):
             yield
+
+    def compare_replicas_certificates(self) -> None:
+        """Open a TLS connection to each replica of a real server, and record those that the caBundle does not trust."""
+        version = self._deployed_version
+        replicas = ReplicaCertificates(
+            self._connection.cluster.engine,
+            self._recorder,
+            self._waiter,
+            version.install,
+            version.servers,
+            version.mount_refresher,
+        )
+        with self._waiter.blocking_call(has_own_timeout=True):
+            replicas.compare()
 
     def enforce_network_policies(self) -> None:
         """Drop the API server's packets where the input's NetworkPolicies would, and record the calls that fail."""

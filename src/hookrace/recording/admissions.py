@@ -58,6 +58,7 @@ def admission(entry: Object, lane: events.Lane, received: float, answered: float
         error=request.message,
         failed_open=request.failed_open,
         mutated=any(call["mutated"] for call in request.mutating_calls),
+        mutated_by=[call["webhook"] for call in request.mutating_calls if call["mutated"]],
         verb=request.verb,
         resource=request.resource,
         name=request.target.get("name", ""),

@@ -27,7 +27,11 @@ func keepCABundlesFilled(ctx context.Context, api client.Client, certificate *se
 	if !makesItsOwnCertificate() {
 		return
 	}
-	reconcileEverySecond(ctx, func() error {
+	run := reconcileEverySecond
+	if *injectsOnce {
+		run = retry
+	}
+	run(ctx, func() error {
 		ca, err := certificate.ca(ctx)
 		if err != nil {
 			return err

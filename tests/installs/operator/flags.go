@@ -26,8 +26,9 @@ var (
 
 // These flags plant faults.
 var (
-	reload = choice("reload", "what it does about a new mounted certificate", "watch", "never", "exit")
-	stop   = choice("stop", "what it does at SIGTERM", "drain", "close-listener", "at-once", "drop", "close-idle")
+	reload  = choice("reload", "what it does about a new mounted certificate", "watch", "never", "exit")
+	stop    = choice("stop", "what it does at SIGTERM", "drain", "close-listener", "at-once", "drop", "close-idle")
+	injects = choice("injects", "how /inject adds a volume to a pod", "once", "dropping-new-fields", "each-time")
 
 	convert           = flag.String("convert", "whole", "whole, none (404), or a field of spec that conversions drop")
 	latency           = flag.Duration("latency", 0, "how long each admission takes")
@@ -40,6 +41,7 @@ var (
 	needsFile         = flag.String("needs-file", "", "serve nothing, and exit unless this file is there")
 	lease             = flag.Duration("lease", 0, "elect a leader by a Lease of this length in kube-system, and never release it")
 	replacesCA        = flag.Bool("replaces-ca", false, "drop the old CA from the caBundles as soon as there is a new one")
+	injectsOnce       = flag.Bool("injects-once", false, "fill the caBundles only as it starts")
 	mutatesSecrets    = flag.Bool("mutates-secrets", false, "with -registers: send every new Secret to the defaulter")
 	registersEmpty    = flag.Bool("registers-empty", false, "also write a configuration that has no webhooks")
 	unregistersAtZero = flag.Bool("unregisters-at-zero", false, "delete its configurations when it is scaled to zero")

@@ -28,6 +28,7 @@ func newWebhookServer(certificate *servingCertificate) webhookServer {
 	connections := &connections{}
 	server.Register(*validatorPath, connections.track(newValidator()))
 	server.Register("/default", connections.track(newDefaulter()))
+	server.Register("/inject", connections.track(newInjector()))
 	server.Register("/convert", connections.track(newConverter()))
 	return webhookServer{server, certificate, connections}
 }

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from installs.faults import BASE_INSTALL
+from installs.real_server_faults import SELF_REGISTERING_KOPF
 
 MISSING_SECRET = ("        image:", "        envFrom: [{secretRef: {name: absent}}]\n        image:")
 
@@ -44,3 +45,8 @@ def test_it_reports_what_can_be_read_and_never_passes(dry_run, tmp_path, edits, 
 def test_real_images_are_planned_but_neither_pulled_nor_looked_up(dry_run, flag):
     _, _, result = dry_run(BASE_INSTALL, flag)
     assert (result["check"]["real_servers"], result["check"]["stand_ins"]) == (["Deployment acme/gate"], [])
+
+
+def test_an_install_whose_image_may_register_its_webhooks_is_planned(dry_run):
+    exit_status, output, _ = dry_run(SELF_REGISTERING_KOPF, "--pull", "--only=cold-start")
+    assert (exit_status, "planned  cold-start" in output) == (0, True)

@@ -40,7 +40,12 @@ def test_a_variant_is_stored_as_a_check_of_its_situation():
 
 def test_a_situation_is_skipped_if_the_install_lacks_what_it_needs(read_objects):
     variants = variants_of(read_objects(service(), workload(kind="DaemonSet"), configuration()))
-    assert [variant.scenario.name for variant in variants if variant.skip_reason] == ["rotation", "drain", "node-loss"]
+    assert [variant.scenario.name for variant in variants if variant.skip_reason] == [
+        "mutation",
+        "rotation",
+        "drain",
+        "node-loss",
+    ]
 
 
 def test_some_situations_run_once_for_each_release_that_has_a_server(two_releases):

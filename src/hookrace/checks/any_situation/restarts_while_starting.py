@@ -23,6 +23,7 @@ RULE = Rule(
     ),
 )
 
+_SECONDS_TO_REACT = 10
 _WAIT_INSTEAD_OF_EXITING = (
     "Make the server wait for its dependencies instead of exiting, or wait for them in an init container. If the "
     "livenessProbe kills the container, add a startupProbe."
@@ -39,7 +40,9 @@ def restarted_containers(evidence: Evidence) -> Iterator[Problem]:
         restarts = [
             restart
             for restart in evidence.pod_events(server, events.ContainerRestarted)
-            if restart.lane == "webhook" and (disruption is None or restart.t < disruption.t)
+            if restart.lane == "webhook"
+            and (disruption is None or restart.t < disruption.t)
+            and not _loads_a_new_certificate(evidence, restart)
         ]
         if restarts and server.runs_real_image and (webhooks := evidence.webhooks_of(server)):
             container = container_failure(evidence.timeline, server.ref, until=restarts[-1].t)
@@ -50,3 +53,18 @@ def restarted_containers(evidence: Evidence) -> Iterator[Problem]:
                 container.advice(otherwise=_WAIT_INSTEAD_OF_EXITING),
                 [*container.events, *first_and_last(restarts)],
             )
+
+
+def _loads_a_new_certificate(evidence: Evidence, restart: events.ContainerRestarted) -> bool:
+    """Return True if the container ended with exit code 0 just after a certificate was issued, as some do by design."""
+    exits = [
+        exited
+        for exited in evidence.timeline.events(events.ContainerExited, about=restart.ref)
+        if exited.index < restart.index
+    ]
+    if not exits or exits[-1].exit_code != 0:
+        return False
+    return any(
+        issued.namespace == restart.namespace and abs(exits[-1].t - issued.t) < _SECONDS_TO_REACT
+        for issued in evidence.timeline.events(events.CertificateIssued)
+    )

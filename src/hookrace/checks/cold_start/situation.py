@@ -21,6 +21,7 @@ def cold_start(lab: Lab, subject: Subject) -> None:
     # `probing` sends test requests during the install, each time a webhook configuration takes effect.
     release = lab.install(subject, "as-written", probing=True)
     release.wait_until_answering()
+    release.compare_replicas_certificates()
     release.enforce_network_policies()
     release.try_gkes_firewall(closed="gke" in subject.platforms)
     release.correct_drift()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from hookrace.checks.cold_start.untrusted_replicas import problems_of_untrusted_replicas
 from hookrace.checks.common.failed_starts import StartFailure, describe_failed_start, failed_start, quotes_last_call
 from hookrace.checks.common.failing_calls import (
     FRESH_INSTALL_TIMELINES,
@@ -97,6 +98,11 @@ def objects_that_cert_manager_rejects(evidence: Evidence) -> Iterator[Problem]:
                 _advice_for(fault),
                 key_detail=fault.id,
             )
+
+
+@RULE.detects()
+def untrusted_replicas(evidence: Evidence) -> Iterator[Problem]:
+    return problems_of_untrusted_replicas(evidence)
 
 
 @RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)

@@ -21,6 +21,10 @@ def never(_: Subject) -> bool:
     return False
 
 
+def no_reason(_: Subject) -> str | None:
+    return None
+
+
 def no_extra_time(_: Subject) -> float:
     return 0
 
@@ -45,6 +49,7 @@ class Situation:
     state_before: State | Callable[[Subject], State]
     state_after: State | Callable[[Subject], State]
     needs: Sequence[Need]
+    skip_reason: Callable[[Subject], str | None]
     estimated_seconds: float
     estimate_extra_seconds: Callable[[Subject], float]
     estimate_install_seconds: Callable[[Subject], float]
@@ -103,7 +108,7 @@ class Situation:
         if self.runs_without_webhooks(subject):
             return None
         reasons = [why_no_webhook_is_called(subject), *(subject.lacks(need) for need in self.needs)]
-        return next((reason for reason in reasons if reason), None)
+        return next((reason for reason in reasons if reason), None) or self.skip_reason(subject)
 
 
 def situation(
@@ -114,6 +119,7 @@ def situation(
     state_before: State | Callable[[Subject], State] = EMPTY,
     state_after: State | Callable[[Subject], State] = CHANGED,
     needs: Sequence[Need] = (),
+    skip_reason: Callable[[Subject], str | None] = no_reason,
     estimated_seconds: float = 10,
     estimate_extra_seconds: Callable[[Subject], float] = no_extra_time,
     estimate_install_seconds: Callable[[Subject], float] = no_extra_time,
@@ -136,6 +142,7 @@ def situation(
         state_after: INSTALLED if another situation can reuse the cluster: the steps have undone every change to the
             install's objects, no pod is terminating, and every webhook answers. Otherwise CHANGED.
         needs: What the install must have. If the install lacks any of these, `hookrace check` skips the situation.
+        skip_reason: Returns why the situation does not apply to the install, for a need that is not in `needs`.
         estimated_seconds: The usual duration, rounded from runs of public installs. Estimates only affect scheduling.
         estimate_extra_seconds: Returns the time that an install's readiness probes, hooks and timeouts add.
         estimate_install_seconds: Returns the time to add if no cluster with the running install can be reused.
@@ -156,6 +163,7 @@ def situation(
             state_before=state_before,
             state_after=state_after,
             needs=needs,
+            skip_reason=skip_reason,
             estimated_seconds=estimated_seconds,
             estimate_extra_seconds=estimate_extra_seconds,
             estimate_install_seconds=estimate_install_seconds,

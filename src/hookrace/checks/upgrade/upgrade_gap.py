@@ -22,6 +22,7 @@ from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.checks.upgrade.stale_certificate import explain_stale_certificate
 from hookrace.core import events, phases
 from hookrace.core.error_classifier import CERTIFICATE_ERRORS, CallError
 from hookrace.core.kube import describe, labels_of, version_of
@@ -143,6 +144,9 @@ def calls_failing_permanently(evidence: Evidence) -> Iterator[Problem]:
         )
         if cause := evidence.plan.misconfiguration(first.misconfiguration, first.key):
             summary += f" {cause.description}"
+        if stale_certificate := explain_stale_certificate(evidence, group.server, first.call_error):
+            summary = f"{summary.rstrip('.')}. {stale_certificate}"
+        supports_lookup = all(webhook.configuration.origin.deploy_tool.supports_lookup for webhook in group.webhooks)
         advice = _advice_for_skew(evidence, group.webhooks[0], first.call_error)
         yield Problem(
             evidence.locate_at_configuration(group.webhooks),
@@ -151,6 +155,7 @@ def calls_failing_permanently(evidence: Evidence) -> Iterator[Problem]:
             group.events[:3],
             severity="error",
             assumption=certificate_assumption(group.server),
+            needs_chart_to_reuse_ca=bool(stale_certificate) and supports_lookup,
         )
 
 

@@ -27,6 +27,7 @@ from hookrace.core.events.configurations import (
     MountsRefreshed,
     RegisteredWebhook,
     RenewalMethod,
+    ReplicasUntrusted,
     ServedCertificate,
 )
 from hookrace.core.events.nodes_and_control_plane import (
@@ -234,6 +235,7 @@ __all__ = [
     "ReleaseFailed",
     "ReleaseUp",
     "RenewalMethod",
+    "ReplicasUntrusted",
     "RolloutChange",
     "RolloutComplete",
     "RolloutCondition",

@@ -95,6 +95,14 @@ class CertificateIssued(TimelineEvent, kind="certificate-issued"):
     renewal: bool = False  # True if the certificate replaced a previous certificate
 
 
+class ReplicasUntrusted(TimelineEvent, kind="replicas-untrusted"):
+    """A webhook's caBundle trusts the certificates of some of its server's pods, but not of all."""
+
+    key: str  # the webhook's key
+    pods: int
+    untrusted: int
+
+
 class CertificateRenewed(TimelineEvent, kind="certificate-renewed"):
     """The renewal of a server's certificate has ended. The event refers to the server's workload."""
 

@@ -26,6 +26,7 @@ class Admission(EventWithError, kind="admission"):
     code: int = 0  # the HTTP status code of the response
     failed_open: list[str] = Field(default_factory=list)  # webhooks skipped because the call to them failed
     mutated: bool = False  # True if a mutating webhook changed the object
+    mutated_by: list[str] = Field(default_factory=list)  # the names of the webhooks that changed it
     verb: str  # the Kubernetes API verb, such as create
     resource: str  # such as `pods` or `pods/eviction`
     name: str = ""  # the name of the object; empty if the request used generateName

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from hookrace.cluster.api import Api
-from hookrace.core import clock, events
+from hookrace.core import clock, events, phases
 from hookrace.core.error_classifier import ERRORS_BEFORE_ARRIVAL, WRONG_ANSWER_ERRORS, classify_error
 from hookrace.core.kube import ObjectRef, describe
 from hookrace.driver.object_waits import ObjectWaits
@@ -87,8 +87,10 @@ class Readiness:
         deployed_version.connectivity.try_misconfigurations()
         self._give_up_on_broken_servers(deployed_version)
         has_real_server = any(server.runs_real_image for server in deployed_version.servers.expected_to_work)
+        # After an upgrade, the failing calls are recorded for each webhook, which says more than a timeout does.
+        needs_an_answer = has_real_server and not self._recorder.has_phase(phases.UPGRADE)
         deployed_version.answer_wait.wait(
-            install.probe_plan.probes, timeout, PATIENCE_SECONDS, needs_an_answer=has_real_server
+            install.probe_plan.probes, timeout, PATIENCE_SECONDS, needs_an_answer=needs_an_answer
         )
         self._record_failing_calls(deployed_version)
         deployed_version.conversion_round_trips.run()

@@ -1,5 +1,6 @@
 """Waits for the webhook configurations that real servers write for themselves at run time."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from hookrace.cluster.api import Api
@@ -32,6 +33,15 @@ def is_registered(recorder: Recorder, webhook: Webhook) -> bool:
         return True
     entries = dig(recorder.latest_state(webhook.configuration.obj), "webhooks", default=[])
     return any(entry["name"] == webhook.name and entry.get("rules") for entry in entries)
+
+
+def registered_configurations(recorder: Recorder, shipped: Mapping[ObjectRef, Object]) -> list[Object]:
+    """Return the live webhook configurations that differ from the `shipped` objects in what they intercept."""
+    return [
+        configuration
+        for configuration in recorder.objects_of_kind(*CONFIGURATION_KINDS)
+        if changes_what_it_intercepts(configuration, shipped.get(ObjectRef.of(configuration)))
+    ]
 
 
 class RuntimeRegistration:
@@ -116,12 +126,7 @@ class RegistrationDiscovery:
         return configurations
 
     def _registered_configurations(self) -> list[Object]:
-        configurations = self._recorder.objects_of_kind(*CONFIGURATION_KINDS)
-        return [
-            configuration
-            for configuration in configurations
-            if changes_what_it_intercepts(configuration, self._shipped.get(ObjectRef.of(configuration)))
-        ]
+        return registered_configurations(self._recorder, self._shipped)
 
     def _services_not_in_manifests(self, configurations: list[Object]) -> list[Object]:
         services: dict[ObjectRef, Object] = {}

@@ -53,12 +53,19 @@ class StageGate:
     def wait_for(self, written: Sequence[Document], timeout: float) -> None:
         """Wait until these documents are applied, their servers are ready, and calls reach their webhooks."""
         new = {document.ref for document in written} - self._already_awaited
+        servers = [
+            server
+            for server in self._servers.expected_to_work
+            if server.ref in new and "missing" not in server.certificate_sources
+        ]
+        if servers and not self._servers.pods:
+            # Without any server, a refused write is refused for ever. This wait has the shorter timeout for that.
+            self._startup.wait_until_admitted(servers, timeout)
         self._retry_queue.wait_until_written(timeout, among=[document.obj for document in written])
         self._already_awaited |= new
-        for server in self._servers.expected_to_work:
-            if server.ref in new and "missing" not in server.certificate_sources:
-                self._startup.wait_until_admitted([server], timeout)
-                self._startup.wait_until_ready(server, timeout)
+        for server in servers:
+            self._startup.wait_until_admitted([server], timeout)
+            self._startup.wait_until_ready(server, timeout)
         wait_until_crds_are_served(self._writer, [document.obj for document in written if document.ref in new])
         webhooks = self._newly_callable(new)
         with self._waiter.measuring("the webhooks of an earlier step to answer"):

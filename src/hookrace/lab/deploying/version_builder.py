@@ -1,5 +1,7 @@
 """Constructs the helper objects that make up a `DeployedVersion`. This module sends no API requests."""
 
+from functools import partial
+
 from hookrace.core.kube import ObjectRef
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
@@ -15,9 +17,14 @@ from hookrace.installers.context import InstallContext
 from hookrace.installers.direct.installer import DirectInstaller
 from hookrace.installers.job_failures import JobContainer, JobFailures
 from hookrace.installers.webhook_servers import ServerWorkload, WebhookServers
+from hookrace.lab.deploying.blocked_workloads import BlockedWorkloads
 from hookrace.lab.deploying.deployed_version import DeployedVersion, KnownFailures
 from hookrace.lab.deploying.installer_set import InstallerSet
-from hookrace.lab.deploying.runtime_registration import RegistrationDiscovery, RuntimeRegistration
+from hookrace.lab.deploying.runtime_registration import (
+    RegistrationDiscovery,
+    RuntimeRegistration,
+    registered_configurations,
+)
 from hookrace.lab.deploying.stage_gate import StageGate
 from hookrace.lab.deploying.staged_install import StagedInstall
 from hookrace.lab.probing.answer_wait import AnswerWait
@@ -133,7 +140,9 @@ class DeployedVersionBuilder:
 
     def _discovery(self, install: Install) -> RegistrationDiscovery:
         workloads = ServerSet(self._recorder, install.plan.real_workloads)
-        startup = self._startup(install, workloads, CrashLoops(self._recorder, workloads))
+        shipped = {document.ref: document.obj for document in install.documents}
+        has_registered = partial(registered_configurations, self._recorder, shipped)
+        startup = self._startup(install, workloads, BlockedWorkloads(self._recorder, workloads, has_registered))
         return RegistrationDiscovery(self._connection.api, self._recorder, self._waiter, install, workloads, startup)
 
     def _install_context(self, install: Install, known_failures: KnownFailures) -> InstallContext:

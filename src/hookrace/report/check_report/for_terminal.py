@@ -15,7 +15,7 @@ _STYLES = {"error": "red", "unfinished": "red", "warning": "yellow", "info": "cy
 _STATUS_STYLES = {"passed": "bold green", "failed": "bold red", "not-run": "bold"}
 _WHERE_ELSE = "see report.html"
 # With these limits, a check that has no errors or warnings fits on one screen.
-_MAX_MINOR_FINDINGS = 4
+_MAX_MINOR_FINDINGS = 3
 _MAX_ASSUMPTIONS = 3
 _MAX_NOT_TESTED = 3
 _MAX_MINOR_TEXT_LENGTH = 120

@@ -11,6 +11,7 @@ from unit.checks.replay import (
     outcome_of,
     subject_of,
     timeline_of,
+    without,
 )
 
 from hookrace import Event
@@ -39,3 +40,16 @@ def test_a_probe_that_cannot_pass_is_one_error_that_cites_the_timeout(tmp_path):
 def test_an_object_that_the_input_lacks_is_read_from_it():
     finding = only_finding(findings([GUARD_ANSWERED], subject_of("widgets.outage")), "missing-object")
     assert (finding.key, finding.basis) == ("missing-object:Secret/widgets/webhook-cert", "read")
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "without_kinds", "is_reported"), [(0, (), False), (1, (), True), (0, ("certificate-issued",), True)]
+)
+def test_a_clean_exit_that_follows_a_new_certificate_is_a_reload(exit_code, without_kinds, is_reported):
+    timeline = [
+        event.model_copy(update={"data": event.data | {"exit_code": exit_code}})
+        if event.kind == "container-exited"
+        else event
+        for event in without("crashing-once", *without_kinds)
+    ]
+    assert ("restarts-while-starting" in {finding.id for finding in found("crashing-once", timeline)}) == is_reported

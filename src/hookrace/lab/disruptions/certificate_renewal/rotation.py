@@ -28,6 +28,7 @@ _AFTER_RELOAD_SECONDS = 2
 _WITHOUT_OLD_CA_SECONDS = 5
 # How long an injector may take to update the caBundles, before the pods get the certificate and again afterwards.
 _INJECTION_SECONDS = 20
+_ELECTION_SECONDS = 20  # A Lease of controller-runtime lasts 15 s.
 _SERVED_CERTIFICATE_TEXTS: dict[events.ServedCertificate, str] = {
     "current": "serves the new certificate",
     "old": "still serves the old certificate",
@@ -83,6 +84,8 @@ class Rotation:
         if not renewals:
             return next(iter(self._untested_reasons), "no server of the input works")
         self._deployed_version.mount_refresher.wait_out_the_last_sync()
+        if any(renewal.renewer.method == "deletion" for renewal in renewals):
+            self._waiter.holds_within(_ELECTION_SECONDS, self._are_leaders_elected)
         with self._deployed_version.traffic.sending(_REQUESTS_PER_SECOND):
             self._recorder.open_phase(phases.RENEW, "the certificates are renewed", lane="certificate")
             renewals = [renewal for renewal in renewals if self._start(renewal)]
@@ -160,6 +163,11 @@ class Rotation:
         else:
             return True
         return False
+
+    def _are_leaders_elected(self) -> bool:
+        """A program issues a certificate only as the leader, and the Lease of a replaced pod may not have expired."""
+        requests = self._recorder.events(events.LeaseRequest)
+        return {request.lease for request in requests} == {request.lease for request in requests if request.is_acquired}
 
     # The renewal.
 

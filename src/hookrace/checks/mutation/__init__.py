@@ -1,0 +1,1 @@
+"""The situation `mutation`, and the rules that read it."""
