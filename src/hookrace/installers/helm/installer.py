@@ -26,6 +26,8 @@ from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.runtime_kinds import objects_of_runtime_kinds
 
 RETRY_SECONDS = 8
+# A retry that fails this often in the same way, with no webhook at fault, will never succeed.
+_SAME_FAILURES_OF_A_RETRY = 3
 
 
 class HelmInstaller(Installer):
@@ -41,6 +43,7 @@ class HelmInstaller(Installer):
         super().__init__(batch, context)
         self.release = HelmRelease(batch, context)
         self._refused_installs = 0
+        self._other_failures: list[str] = []  # Helm's errors since a webhook last refused the install
         self._is_restoring = False
         # True once the user's tool would have stopped retrying. hookrace still retries, in order to test the rest.
         self._tool_has_given_up = False
@@ -216,7 +219,10 @@ class HelmInstaller(Installer):
         refused_requests = [request for request in requests if request.result == "refused" and not request.dry_run]
         if failure.classified.call_failed:
             self._record_failed_webhook_call(failure, refused_requests)
-        if not job_error and (refused_requests or failure.classified.call_failed or is_retry):
+        was_refused = bool(refused_requests) or failure.classified.call_failed
+        self._other_failures = [] if was_refused else [*self._other_failures, failure.summary]
+        may_be_transient = is_retry and self._other_failures.count(failure.summary) < _SAME_FAILURES_OF_A_RETRY
+        if not job_error and (was_refused or may_be_transient):
             return False
         self._fail_install(failure, job_error, timeout)
 

@@ -33,7 +33,7 @@ def test_helm_gets_the_users_own_chart(bench, tmp_path):
 def test_rendered_objects_are_wrapped_in_a_chart_that_runs_none_of_their_text(bench):
     in_crds = documents_of(crd(), tool=HELM, is_in_crds_folder=True)
     bench.install(bench.installer(HELM, *in_crds, config_map("a", data={"text": "{{ fail }}"})))
-    files = bench.helm_calls[0].chart_files
+    files = {name.removeprefix("charts/objects/"): text for name, text in bench.helm_calls[0].chart_files.items()}
     assert set(files) == {"Chart.yaml", "crds/00000.json", "objects/00001.json", "templates/00001.yaml"}
     assert [name for name, text in files.items() if "{{ fail }}" in text] == ["objects/00001.json"]
 
@@ -53,7 +53,7 @@ def test_a_refused_install_has_failed_and_is_repeated_with_the_same_render(bench
     first, second, third = bench.helm_calls
     assert ["--replace" in call.arguments for call in bench.helm_calls] == [False, True, True]
     assert min(second.at - first.at, third.at - second.at) >= 8
-    assert "first render" in third.chart_files["rendered.txt"]
+    assert "first render" in third.chart_files["charts/objects/rendered.txt"]
     assert [(failure.tool, failure.ref.name) for failure in bench.events(events.ToolFailed)] == [("helm install", "b")]
 
 
@@ -156,7 +156,7 @@ def test_after_a_restore_helm_adopts_the_configuration_and_does_not_render_again
     bench.install(installer)
     restored = bench.server.find("ValidatingWebhookConfiguration", "guard")
     assert restored["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "Helm"
-    assert "objects/00000.json" in bench.helm_calls[0].chart_files
+    assert "charts/objects/objects/00000.json" in bench.helm_calls[0].chart_files
 
 
 def test_an_uninstall_keeps_crds_hooks_and_what_is_marked(bench):
