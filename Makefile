@@ -24,7 +24,8 @@ e2e-long: venv ## Run the end-to-end tests that are too long for `make test`
 	$(PYTEST) -q -m long tests/e2e
 
 e2e-real: venv ## Run every situation on OPA and on kopf, and the faults of the test operator, which it builds
-	$(PYTEST) -q tests/e2e/test_real_servers.py tests/e2e/test_observed_servers.py tests/e2e/test_operator.py
+	$(PYTEST) -q tests/e2e/test_real_servers.py tests/e2e/test_observed_servers.py tests/e2e/test_operator.py \
+		tests/e2e/test_real_server_reports.py
 
 unit: venv ## Run the unit and property-based tests, which need no cluster
 	$(BIN)/pytest -q --numprocesses=2 tests/unit $(ARGS)

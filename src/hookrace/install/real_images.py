@@ -57,7 +57,13 @@ def images_for(manifest: Manifest, releases: Sequence[ReleaseSpec], known: RealI
         if given != known.for_all_releases:
             release_names = [release.name for release in releases if release.images == given]
             node_names |= _match(manifest.of_releases(*release_names), given, known)
-    return _pull_remaining_images(manifest, replace(known, node_names=node_names))
+    notes = [
+        f"No container of the input has the image {name}. It runs only in pods that a program creates."
+        for name in node_names
+        if name not in images_in(manifest) and not known.includes_earlier_version
+    ]
+    all_notes = list(dict.fromkeys([*known.notes, *notes]))
+    return _pull_remaining_images(manifest, replace(known, node_names=node_names, notes=all_notes))
 
 
 def images_for_earlier_version(manifest: Manifest, known: RealImages) -> RealImages:
@@ -100,7 +106,9 @@ def _match(manifest: Manifest, given: Sequence[str], known: RealImages) -> dict[
     in_manifest = set(images_in(manifest))
     # If some names match the manifest exactly, assume that the remaining names belong to the earlier version.
     if known.includes_earlier_version and in_manifest.intersection(names):
-        names = [name for name in names if name in in_manifest]
+        # A program may also create pods from such an image, so each keeps its own name.
+        exact = [name for name in names if name in in_manifest]
+        return {name: name for name in names} | match_images(manifest, exact)
     return dict(match_images(manifest, names)) if names else {}
 
 
@@ -110,8 +118,8 @@ def _pull_remaining_images(manifest: Manifest, images: RealImages, optional: Col
         return images
     notes = images.notes
     if not images.pulled_images and (privileged := image_pulls.privileged_workloads(manifest.documents)):
-        notes = [f"These workloads run with privileged access to the node: {'; '.join(privileged)}."]
-        progress.say(notes[0])
+        notes = [*notes, f"These workloads run with privileged access to the node: {'; '.join(privileged)}."]
+        progress.say(notes[-1])
     needed = {name: workload for name, workload in images_in(manifest).items() if name not in images.node_names}
     if images.is_dry_run:
         return replace(images, node_names={**images.node_names, **{name: name for name in needed}}, notes=notes)

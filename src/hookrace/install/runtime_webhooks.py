@@ -87,9 +87,9 @@ def _without_empty_fields(value: Any) -> Any:
 def with_registered_objects(
     input_manifest: Manifest, registered: Sequence[Object], real_images: Mapping[str, str]
 ) -> Manifest:
-    """Return the manifest with the `registered` webhook configurations and Services added."""
+    """Return the manifest with the `registered` webhook configurations, Services and workloads added."""
     documents = {document.ref: document for document in input_manifest.documents}
-    # Add the Services first, because they are needed to find the server behind each webhook configuration.
+    # Add the Services and workloads first, because they lead to the server behind each webhook configuration.
     for live in sorted(registered, key=lambda obj: obj["kind"] in CONFIGURATION_KINDS):
         obj = _without_cluster_state(live)
         if document_in_input := documents.get(ObjectRef.of(obj)):
@@ -141,9 +141,10 @@ def _real_server_of(webhook: Object, configuration: Object, manifest: Manifest, 
     endpoints = wiring.endpoints(service)
     if endpoints and all(endpoint.container.get("image") in real for endpoint in endpoints):
         return endpoints[0].workload
-    reason = "its server's image was not given" if endpoints else wiring.why_no_endpoints(service)
+    absent = [endpoint.container.get("image") for endpoint in endpoints if endpoint.container.get("image") not in real]
+    reason = f"its image was not given. Add --image {absent[0]}" if absent else wiring.why_no_endpoints(service)
     raise InputError(
         f"the install registers the webhook {webhook['name']} in {describe(configuration)} at run time, but the real "
-        f"server of that webhook cannot be tested: {reason}. Use --pull. Or test with a stand-in in place of the "
+        f"server of that webhook cannot be tested: {reason}. Or test with a stand-in in place of the "
         "server: remove the images, and pass --registered FILE."
     )

@@ -19,3 +19,4 @@ class Handover:
     known_failures: KnownFailures
     rejected_documents: frozenset[ObjectRef]
     probe_objects: tuple[Object, ...]  # objects created as targets of UPDATE and DELETE test requests
+    end_of_registration: float  # the time until which the servers may still register webhooks

@@ -4,7 +4,7 @@ import secrets
 from functools import partial
 
 from hookrace.cluster.settings import ClusterSettings
-from hookrace.core import events
+from hookrace.core import clock, events
 from hookrace.core.events import Lane
 from hookrace.core.kube import reference
 from hookrace.core.timeline import Timeline
@@ -26,7 +26,7 @@ from hookrace.lab.deploying.deployer import Deployer
 from hookrace.lab.deploying.orderings import OrderedInstall
 from hookrace.lab.deploying.readiness import Readiness
 from hookrace.lab.deploying.slow_leases import LeaseSharing, SlowLeaseController
-from hookrace.lab.deploying.untested_configurations import record_untested_configurations
+from hookrace.lab.deploying.untested_configurations import end_of_registration, record_untested_configurations
 from hookrace.lab.deploying.version_builder import DeployedVersionBuilder
 from hookrace.lab.deploying.version_history import VersionHistory
 from hookrace.lab.handover import Handover
@@ -144,13 +144,21 @@ class LabLifecycle:
         controller = SlowLeaseController(self._connection, self.recorder, self._history, sharing)
         self._background.start_controller(controller.reconcile, pause=0.5)
 
-    def record_untested_configurations(self) -> None:
-        """Record the webhook configurations that are empty, or that servers have written unexpectedly."""
+    def record_untested_configurations(self, *, is_last_on_cluster: bool) -> None:
+        """Record the webhook configurations that are empty, or that servers have written unexpectedly.
+
+        A server may register webhooks seconds after it is Ready. Only the last lab on a cluster waits for that.
+        """
         with self._waiter.blocking_call(has_own_timeout=True):
-            installs = [version.install for version in self._history.versions]
-            record_untested_configurations(
-                self.recorder, self._waiter, installs, is_cluster_reused=bool(self._inherited)
-            )
+            remaining = self._end_of_registration() - clock.now()
+            if is_last_on_cluster and remaining > 0:
+                self._waiter.sleep(remaining, what="the servers to register more webhooks")
+            record_untested_configurations(self.recorder, [version.install for version in self._history.versions])
+
+    def _end_of_registration(self) -> float:
+        if self._inherited:
+            return self._inherited.end_of_registration
+        return end_of_registration(self.recorder, [version.install for version in self._history.versions])
 
     def raise_if_scenario_hangs(self) -> None:
         """Raise ScenarioHung if the scenario's own code is still running long after its deadline."""
@@ -176,6 +184,7 @@ class LabLifecycle:
             known_failures=deployed_version.known_failures,
             rejected_documents=frozenset(deployed_version.apply_status.rejected_documents),
             probe_objects=tuple(deployed_version.probe_sender.created_objects),
+            end_of_registration=self._end_of_registration(),
         )
 
     def finish_recording(self) -> None:

@@ -125,10 +125,11 @@ class VariantRun:
     def _drive(self, cluster_will_be_reused: Callable[[], bool], ended: threading.Event) -> None:
         try:
             met_its_deadlines = self._call_scenario()
-            if self.variant.judges_the_install:
-                self._lifecycle.record_untested_configurations()
             can_hand_over = self.variant.needs_own_cluster and self.variant.scenario.leaves == "installed"
-            if met_its_deadlines and can_hand_over and cluster_will_be_reused():
+            has_successor = met_its_deadlines and can_hand_over and cluster_will_be_reused()
+            if self.variant.judges_the_install:
+                self._lifecycle.record_untested_configurations(is_last_on_cluster=not has_successor)
+            if has_successor:
                 self._prepared_handover = self._lifecycle.hand_over()
             self._lifecycle.finish_recording()
         except BaseException as error:  # sys.exit and pytest.fail raise errors that are not an Exception.

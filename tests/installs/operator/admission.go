@@ -45,6 +45,9 @@ func (*validator) ValidateCreate(ctx context.Context, sent object) (admission.Wa
 }
 
 func (v *validator) ValidateUpdate(ctx context.Context, _, sent object) (admission.Warnings, error) {
+	if *deniesUpdates {
+		return nil, errors.New("it may not be changed")
+	}
 	return v.ValidateCreate(ctx, sent)
 }
 

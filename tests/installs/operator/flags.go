@@ -33,6 +33,7 @@ var (
 	convert           = flag.String("convert", "whole", "whole, none (404), or a field of spec that conversions drop")
 	latency           = flag.Duration("latency", 0, "how long each admission takes")
 	needsOwner        = flag.Bool("needs-owner", false, "deny an object that has no spec.owner")
+	deniesUpdates     = flag.Bool("denies-updates", false, "deny every update")
 	opensAfter        = flag.Duration("opens-after", 0, "when it begins to listen")
 	readyEarly        = flag.Bool("ready-early", false, "pass /readyz on port 8081 before it listens")
 	crashesOnce       = flag.Bool("crashes-once", false, "exit at the first start in each pod")

@@ -117,7 +117,7 @@ class StubLab:
     def share_slow_leases(self, sharing):
         self.lease_sharing = sharing
 
-    def record_untested_configurations(self):
+    def record_untested_configurations(self, *, is_last_on_cluster):
         pass
 
     def hand_over(self):

@@ -17,12 +17,13 @@ RULE = Rule(
     "warning",
     situations=["upgrade"],
     description=(
-        "A CRD in the new version rejects a custom resource that the earlier version accepted. The finding is info if "
-        "a user is unlikely to write the rejected value, such as a negative number or an empty string."
+        "A CRD or a webhook in the new version rejects a custom resource that the earlier version accepted. The "
+        "finding is info if a user is unlikely to write the rejected value, such as a negative number or an "
+        "empty string."
     ),
     how_detected=(
-        "For each change to a CRD's schema, hookrace creates an object before the upgrade, and writes the object "
-        "again afterwards."
+        "For each kind, and for each change to its schema, hookrace creates an object before the upgrade. Afterwards "
+        "hookrace creates the object again and updates it."
     ),
     how_to_fix="Keep accepting the values that the earlier schema allowed, or make the change in a new API version.",
 )
@@ -38,7 +39,7 @@ def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
         yield Problem(
             Affected.from_event(first, first.ref.name),
             _summary(first, others),
-            RULE.how_to_fix if affects_users else "No fix is needed, unless your users have stored such a value.",
+            _advice(first) if affects_users else "No fix is needed, unless your users have stored such a value.",
             [first],
             severity="warning" if affects_users else "info",
             key_detail=first.field,
@@ -50,6 +51,16 @@ def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
                 for other in others
             ],
         )
+
+
+def _advice(rejection: events.SchemaRejectsEarlierObject) -> str:
+    if not rejection.classified.denying_webhook:
+        return RULE.how_to_fix
+    return (
+        f"Make the webhook {rejection.classified.denying_webhook} accept the objects that the earlier version "
+        "stored. On an update, validate only the fields that the user changes, and let no mutating webhook add what "
+        "the validation forbids."
+    )
 
 
 def _schema_change(rejection: events.SchemaRejectsEarlierObject) -> tuple[str, str]:
@@ -70,11 +81,13 @@ def _summary(rejection: events.SchemaRejectsEarlierObject, others: Sequence[even
         f"{rejection.field or 'the top level'}: "
         f"{shorten(rejection.obj, 500)}. The API server reported: {shorten(rejection.error, 400)}."
     )
-    if rejection.stored_can_change and not was_update_rejected:
+    if rejection.stored_can_change and not was_update_rejected and not rejection.classified.denying_webhook:
         summary += (
             " Because of validation ratcheting, existing objects can still be updated, but they cannot be created "
             "again."
         )
+    elif rejection.stored_can_change is False and rejection.classified.denying_webhook:
+        summary += " Even a change to an existing object's annotations is denied, so its finalizers may never come off."
     elif rejection.stored_can_change is False:
         summary += (
             " Validation ratcheting does not protect existing objects: even a change to their annotations is rejected."

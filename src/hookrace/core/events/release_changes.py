@@ -107,7 +107,7 @@ class NotRolledBack(TimelineEvent, kind="not-rolled-back"):
 
 
 class SchemaRejectsEarlierObject(DocumentEvent, EventWithError, kind="tightened"):
-    """After an upgrade, a CRD's schema rejects an object, or an update, that the earlier version accepted."""
+    """After an upgrade, a schema or a webhook rejects an object, or an update, that the earlier version accepted."""
 
     fields_to_redact = TimelineEvent.fields_to_redact | {"reason"}
 

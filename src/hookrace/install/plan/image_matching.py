@@ -7,6 +7,7 @@ from hookrace.install.plan.server_builder import serving_ports_as_written
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import containers_of, pod_spec_of
+from hookrace.manifests.rbac import binds_cluster_admin, roles_that_write
 
 KO_PREFIX = "ko://"  # ko replaces such an image name with the image that it builds from the Go import path
 
@@ -25,7 +26,7 @@ def match_images(manifest: Manifest, given: Sequence[str]) -> dict[str, str]:
     """Map image names in the manifest to the `given` images.
 
     Images are matched by exact name first, and then by repository. If one given image remains and the webhook servers
-    use only one image, those two are matched.
+    use only one image, those two are matched. Any other image maps to itself if a real program may create workloads.
     """
     manifest_images = list(images_in(manifest))
     matched = {name: name for name in given if name in manifest_images}
@@ -39,10 +40,17 @@ def match_images(manifest: Manifest, given: Sequence[str]) -> dict[str, str]:
     serving = _serving_images(manifest) if manifest.every_webhook else manifest_images
     if len(unmatched_given) == 1 and len(serving) == 1 and serving[0] not in matched:
         return matched | {serving[0]: unmatched_given[0]}
+    if matched and _may_create_workloads(manifest):
+        return matched | {name: name for name in unmatched_given}
     raise InputError(
         f"--image {', '.join(unmatched_given)}: cannot tell which container this image is for. Tag the image with the "
         f"name of one of the manifest's images: {', '.join(manifest_images) or 'it has none'}."
     )
+
+
+def _may_create_workloads(manifest: Manifest) -> bool:
+    roles = roles_that_write(manifest, "apps", "deployments", "statefulsets", "daemonsets")
+    return bool(roles) or binds_cluster_admin(manifest)
 
 
 def _repository(image: str) -> str:

@@ -57,7 +57,7 @@ def plan_for(
     # Find the objects that the install needs but does not create.
     writers = RuntimeWriters(programs)
     missing = find_missing_objects(writers, certificate_plans, writes_by_hookrace)
-    workloads = [workload.obj for workload in workloads_in(manifest)]
+    workloads = [workload.obj for workload in workloads_in(manifest) if workload.has_a_version_in_the_input]
     secrets = {
         secret_ref(certificate.serving_port.namespace, certificate.supply.secret_name)
         for certificate in certificate_plans

@@ -74,7 +74,7 @@ class HelmInstaller(Installer):
         run_to_completion(steps, self._context.waiter)
 
     def restore_configurations(self, timeout: float) -> None:
-        self._is_restoring = True
+        self._is_restoring = bool(self.configurations)
         for document in self.configurations:
             configuration = self._context.writer.prepare_install_object(self.release.with_ownership(document.obj))
             self._context.connection.api.apply(configuration, manager=self.field_manager)
@@ -199,9 +199,9 @@ class HelmInstaller(Installer):
             flags = [*flags, "--create-namespace"]
         # Rendering the chart again could generate a different CA. So a restore reuses the manifests that its webhook
         # configurations came from, and hookrace's own retries reuse the manifests of the failed install.
-        chart_arguments = (
-            self.release.stored_chart_arguments if self._tool_has_given_up else self.release.chart_arguments
-        )
+        # If such a retry fails for another reason, the chart itself may get past that, with `lookup`.
+        reuses_manifests = self._tool_has_given_up and not self._other_failures
+        chart_arguments = self.release.stored_chart_arguments if reuses_manifests else self.release.chart_arguments
         with chart_arguments(already_rendered=self._is_restoring) as chart:
             return (yield from self._run_helm("install", [*chart, *flags], timeout))
 

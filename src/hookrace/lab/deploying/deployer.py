@@ -18,8 +18,10 @@ from hookrace.lab.deploying.version_history import VersionHistory
 from hookrace.lab.handover import Handover
 from hookrace.recording.recorder import Recorder
 
-# After an interrupted install, how long real images get to finish their rollout.
-_FIRST_ACTIONS_SECONDS = 20
+# After an interrupted install, how long real images get to start, and then to take a Lease or to write a Secret.
+# Many never become Ready without their webhook configuration.
+_START_SECONDS = 15
+_FIRST_ACTIONS_SECONDS = 5
 
 
 class Deployer:
@@ -101,7 +103,9 @@ class Deployer:
         # Wait for that state.
         wait_until_crds_are_served(self._writer, [document.obj for document in deployed_version.install.documents])
         if deployed_version.install.real_images:
-            self._waiter.holds_within(_FIRST_ACTIONS_SECONDS, deployed_version.servers.are_rolled_out)
+            servers = deployed_version.servers
+            self._waiter.holds_within(_START_SECONDS, servers.have_running_pods)
+            self._waiter.holds_within(_FIRST_ACTIONS_SECONDS, servers.are_rolled_out)
         return deployed_version
 
     def _take_over(self, subject: Subject, inherited: Handover) -> DeployedVersion:

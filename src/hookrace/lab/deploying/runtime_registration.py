@@ -16,6 +16,8 @@ from hookrace.lab.servers.server_set import ServerSet
 from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.lab.servers.startup_failures import StartupFailures
 from hookrace.manifests.manifest import Webhook, service_of
+from hookrace.manifests.routing import selects
+from hookrace.recording.object_events import ROLLOUT_KINDS
 from hookrace.recording.recorder import Recorder
 
 # A server gives no signal that it has finished registering its webhooks, and some servers run a leader election first.
@@ -92,7 +94,10 @@ class RegistrationDiscovery:
         self._shipped = {document.ref: document.obj for document in install.documents}
 
     def run(self, timeout: float | None) -> list[Object]:
-        """Return the webhook configurations that the workloads wrote, plus their Services if not in the manifests."""
+        """Return the webhook configurations that the workloads wrote, with their Services and servers.
+
+        A Service or a server that is in the manifests is left out.
+        """
         try:
             self._startup.wait_until_up(timeout)
         # An unrelated workload may fail to start, for example because the cluster has no internet access.
@@ -102,7 +107,9 @@ class RegistrationDiscovery:
         if not any(webhook.spec.get("rules") for webhook in self._install.webhooks):
             self._wait_for_first_registration()
         configurations = self._wait_until_stable()
-        return [*configurations, *self._services_not_in_manifests(configurations)]
+        services = self._services_called_by(configurations)
+        behind_them = [*services, *self._workloads_selected_by(services)]
+        return [*configurations, *(obj for obj in behind_them if ObjectRef.of(obj) not in self._shipped)]
 
     def _wait_for_first_registration(self) -> None:
         if self._waiter.holds_within(REGISTRATION_SECONDS, self._registered_configurations):
@@ -128,12 +135,18 @@ class RegistrationDiscovery:
     def _registered_configurations(self) -> list[Object]:
         return registered_configurations(self._recorder, self._shipped)
 
-    def _services_not_in_manifests(self, configurations: list[Object]) -> list[Object]:
+    def _services_called_by(self, configurations: list[Object]) -> list[Object]:
         services: dict[ObjectRef, Object] = {}
         for configuration in configurations:
             for entry in configuration["webhooks"]:
                 if called := service_of(entry["clientConfig"]):
                     service = reference("v1", "Service", called.name, called.namespace)
                     services[ObjectRef.of(service)] = service
-        unshipped = [service for ref, service in services.items() if ref not in self._shipped]
-        return list(filter(None, map(self._api.find, unshipped)))
+        return list(filter(None, map(self._api.find, services.values())))
+
+    def _workloads_selected_by(self, services: list[Object]) -> list[Object]:
+        return [
+            workload
+            for workload in self._recorder.objects_of_kind(*ROLLOUT_KINDS)
+            if any(selects(service, workload) for service in services)
+        ]

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from hookrace.core import clock, events, labels
+from hookrace.core import events, labels
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig
-from hookrace.driver.waiter import Waiter
 from hookrace.install.model import Install
 from hookrace.install.runtime_webhooks import changes_what_it_intercepts, may_register_webhooks
 from hookrace.lab.deploying.runtime_registration import STABLE_SECONDS
@@ -18,13 +17,8 @@ _REGISTERED_LATE = (
 )
 
 
-def record_untested_configurations(
-    recorder: Recorder, waiter: Waiter, installs: Sequence[Install], *, is_cluster_reused: bool = False
-) -> None:
+def record_untested_configurations(recorder: Recorder, installs: Sequence[Install]) -> None:
     """Record each configuration that is empty, or that none of the installed versions has in its present form."""
-    # On a reused cluster, an earlier situation has given the servers their time.
-    if not is_cluster_reused and any(map(may_register_webhooks, installs)):
-        _give_servers_time_to_register(recorder, waiter)
     runs_real_images = any(install.real_images for install in installs)
     for live in recorder.objects_of_kind(*CONFIGURATION_KINDS):
         ref, what = ObjectRef.of(live), describe(live)
@@ -42,12 +36,13 @@ def record_untested_configurations(
             recorder.add(events.ConfigurationUnknown(text=text, what=what, why=_REGISTERED_LATE, **events.about(ref)))
 
 
-def _give_servers_time_to_register(recorder: Recorder, waiter: Waiter) -> None:
-    """Wait if the situation ends so soon after the install that a server may not have registered its webhooks yet."""
-    if installed := recorder.events(events.ReleaseUp):
-        ready_times = [ready.t for ready in recorder.events(events.PodReady) if ready.t <= installed[-1].t]
-        remaining = max(ready_times, default=0) + STABLE_SECONDS - clock.now()
-        waiter.sleep(remaining, what="the servers to register more webhooks")
+def end_of_registration(recorder: Recorder, installs: Sequence[Install]) -> float:
+    """Return the time until which the servers of this lab's last install may still register webhooks."""
+    installed = recorder.events(events.ReleaseUp)
+    if not installed or not any(map(may_register_webhooks, installs)):
+        return 0
+    ready_times = [ready.t for ready in recorder.events(events.PodReady) if ready.t <= installed[-1].t]
+    return max(ready_times, default=0) + STABLE_SECONDS
 
 
 def _is_tested_as(document: Document, live: Object, recorder: Recorder) -> bool:

@@ -10,7 +10,7 @@ from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, group_of, versi
 from hookrace.driver.connection import Connection
 from hookrace.driver.pods import is_terminating
 from hookrace.driver.writer import Writer
-from hookrace.install.probes import Sample, Samples, SampleUpdate
+from hookrace.install.probes import UPDATE_PATCH, Sample, Samples, SampleUpdate
 from hookrace.recording.recorder import Recorder
 
 _FINALIZER = "hookrace.dev/stored"
@@ -27,6 +27,7 @@ class StoredSample:
     sent_object: Object  # the accepted candidate, under the names on the cluster
     # The created object. None if the schema requires a fixed name, and another object already has that name.
     response: Object | None
+    was_editable: bool = False  # True if a change to the stored object's annotations was admitted
 
 
 class SampleStore:
@@ -71,8 +72,17 @@ class SampleStore:
                     return StoredSample(sample, candidate, sent, None)
                 errors.append(refusal.message)
             else:
-                return StoredSample(sample, candidate, sent, response)
+                # Uninstalls do not compare updates, and the samples for schema changes would only repeat the answer.
+                is_compared = not with_finalizers and not sample.field
+                return StoredSample(sample, candidate, sent, response, is_compared and self._is_editable(sent))
         return errors[0]
+
+    def _is_editable(self, obj: Object) -> bool:
+        try:
+            self._api.patch(obj, UPDATE_PATCH, dry_run=True)
+        except RequestRefused:
+            return False
+        return True
 
     def _record_untested(self, samples: Samples, accepted: Sequence[StoredSample], errors: dict[str, str]) -> None:
         kinds = {stored.accepted_object["kind"] for stored in accepted}

@@ -47,6 +47,9 @@ class SchemaRegressions:
         if not error and stored.sample.update:
             error = _rejection(partial(dry_run_update, self._api, stored.sent_object, stored.sample.update))
             is_update = True
+        if not error and stored.was_editable:
+            error = _rejection(partial(self._api.patch, stored.sent_object, UPDATE_PATCH, dry_run=True))
+            is_update = True
         if error:
             tightened = self._tightened(stored, error, is_update=is_update)
             return tightened, [tightened.field]

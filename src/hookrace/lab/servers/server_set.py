@@ -60,6 +60,10 @@ class ServerSet:
     def has_active_pod(self, server: Server) -> bool:
         return bool(self.active_pods_of(server))
 
+    def have_running_pods(self) -> bool:
+        """Return True if each working server has a pod whose containers have started."""
+        return all(any(map(is_running, self.active_pods_of(server))) for server in self.expected_to_work)
+
     def has_terminating_pod(self) -> bool:
         return any(is_terminating(pod) for server in self.expected_to_work for pod in self.pods_of(server))
 

@@ -10,7 +10,7 @@ from unit.samples import configuration, rule, service, webhook
 
 from hookrace.core import events, labels
 from hookrace.install.derived import with_registered_webhooks
-from hookrace.lab.deploying.untested_configurations import record_untested_configurations
+from hookrace.lab.deploying.untested_configurations import end_of_registration, record_untested_configurations
 from hookrace.recording.recorder import Recorder
 
 SHIPPED = configuration()
@@ -20,25 +20,18 @@ WITH_A_SELECTOR = configuration(webhook(namespaceSelector={"matchLabels": {"a": 
 ANOTHER = SHIPPED | {"metadata": {"name": "another"}}
 
 
-class SleepCounter:
-    seconds = 0
-
-    def sleep(self, seconds, *, what):
-        self.seconds += seconds
-
-
 @pytest.fixture
 def install(tmp_path):
     return read_objects(tmp_path, service(), SERVER, registrar(), SHIPPED, real=True).install
 
 
-def kinds_recorded(installs, live, *earlier_events, waiter=None):
+def kinds_recorded(installs, live, *earlier_events):
     recorder = Recorder("lab", {}, records_whole_cluster=True)
     stored = deepcopy(live)
     stored["webhooks"] = [{"failurePolicy": "Fail", "timeoutSeconds": 10} | entry for entry in stored["webhooks"]]
     recorder.record_object_state(stored, gone=False)
     recorder.add(*earlier_events)
-    record_untested_configurations(recorder, waiter, installs)
+    record_untested_configurations(recorder, installs)
     return [event.kind for event in recorder.events(events.NotTried)]
 
 
@@ -72,8 +65,8 @@ def test_the_selector_of_hookraces_enforcer_is_not_taken_for_the_servers(install
     assert bool(kinds_recorded([install], WITH_A_SELECTOR, change)) == is_recorded
 
 
-def test_a_server_that_has_only_just_become_ready_gets_time_to_register(install, fake_clock):
-    waiter, ready = SleepCounter(), events.PodReady()
-    fake_clock.advance(2)
-    kinds_recorded([install], SHIPPED, ready, events.ReleaseUp(), waiter=waiter)
-    assert waiter.seconds == pytest.approx(3)
+def test_a_server_gets_time_to_register_after_it_has_become_ready(install):
+    recorder = Recorder("lab", {}, records_whole_cluster=True)
+    recorder.add(events.PodReady(t=100), events.ReleaseUp(t=102), events.PodReady(t=200))
+    assert end_of_registration(recorder, [install]) == 105
+    assert end_of_registration(recorder, [with_registered_webhooks(install, [])]) == 0

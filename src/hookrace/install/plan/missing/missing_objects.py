@@ -26,6 +26,7 @@ def find_missing_objects(
         if (
             not manifest.of_same_release_as(missing.needed_by).is_a_snapshot
             and missing.title not in in_left_out_releases
+            and missing.needed_by.has_a_version_in_the_input  # An operator creates what its own workloads need.
         ):
             first = by_title.get(missing.title, missing)
             by_title[missing.title] = replace(
