@@ -199,9 +199,9 @@ class HelmInstaller(Installer):
             flags = [*flags, "--create-namespace"]
         # Rendering the chart again could generate a different CA. So a restore reuses the manifests that its webhook
         # configurations came from, and hookrace's own retries reuse the manifests of the failed install.
-        # If such a retry fails for another reason, the chart itself may get past that, with `lookup`.
-        reuses_manifests = self._tool_has_given_up and not self._other_failures
-        chart_arguments = self.release.stored_chart_arguments if reuses_manifests else self.release.chart_arguments
+        chart_arguments = (
+            self.release.stored_chart_arguments if self._tool_has_given_up else self.release.chart_arguments
+        )
         with chart_arguments(already_rendered=self._is_restoring) as chart:
             return (yield from self._run_helm("install", [*chart, *flags], timeout))
 
@@ -224,6 +224,11 @@ class HelmInstaller(Installer):
         may_be_transient = is_retry and self._other_failures.count(failure.summary) < _SAME_FAILURES_OF_A_RETRY
         if not job_error and (was_refused or may_be_transient):
             return False
+        if not job_error and is_retry and recorder.has_phase(phases.RESTORE):
+            # A backup tool writes the objects itself, so it would not meet Helm's objections to a second install.
+            what, why = f"restoring every object of {self.release.name}", "Helm could not repeat its install"
+            recorder.add(events.NotTried(text=f"{why} in a restore: {failure.summary}", what=what, why=why))
+            return True
         self._fail_install(failure, job_error, timeout)
 
     def _wait_if_crds_not_served(self, failure: HelmFailure) -> bool:

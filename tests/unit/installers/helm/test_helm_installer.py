@@ -1,5 +1,7 @@
 """What hookrace has Helm do, and what it makes of Helm's failures."""
 
+from contextlib import nullcontext
+
 import pytest
 from unit.installers.bench import NAMESPACE, TIMEOUT, HelmRun, config_map, documents_of, pod_created
 from unit.samples import configuration, crd, obj, service, workload
@@ -148,6 +150,16 @@ def test_an_interrupted_upgrade_is_no_failure_and_leaves_no_webhook_of_hookraces
 def test_an_interrupted_install_may_not_write_configurations(bench):
     bench.installer(HELM, service(), configuration()).install_halfway(TIMEOUT)
     assert f"--kube-as-group={labels.NO_CONFIGURATIONS_GROUP}" in bench.helm_calls[0].arguments
+
+
+@pytest.mark.parametrize("is_restore", [False, True])
+def test_a_retry_that_keeps_failing_in_one_way_fails_the_install_except_in_a_restore(bench, is_restore):
+    if is_restore:
+        bench.recorder.open_phase(phases.RESTORE)
+    bench.helm_runs = [HelmRun(CALL_FAILED), *(HelmRun("Error: invalid ownership metadata") for _ in range(3))]
+    with nullcontext() if is_restore else pytest.raises(NotInstallable):
+        bench.install(bench.installer(HELM, config_map("a")))
+    assert (len(bench.helm_calls), bool(bench.recorder.events(events.NotTried))) == (4, is_restore)
 
 
 def test_after_a_restore_helm_adopts_the_configuration_and_does_not_render_again(bench, tmp_path):
