@@ -47,7 +47,7 @@ inputs:
   only:
     description: 'For `hookrace check`: The situations to run, separated by commas. A situation is one routine cluster event, such as a rollout or a node drain. Default: all situations. Write one value per line.'
   platform:
-    description: 'For `hookrace check`: The managed Kubernetes service that you deploy to: aks, gke or none. Enables warnings about problems that occur only on that service. Default: none, or aks if --only names enforcer. Write one value per line.'
+    description: 'For `hookrace check`: What you deploy to: aks, gke, eks-overlay (EKS with an overlay network), istio (a mesh with strict mutual TLS) or none. Enables warnings about problems that occur only there. Default: none, or aks if --only names enforcer. Write one value per line.'
   nodes:
     description: 'For `hookrace check`: The number of worker nodes, from 1. The workers are spread over zones. Situations that lose a node need this option. Default: a single node that runs the control plane and all pods.'
   shard:

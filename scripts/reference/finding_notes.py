@@ -11,7 +11,7 @@ NOTES: dict[str, list[str]] = {
         "The two open ports come from the control plane's rule for private clusters, in Google's [Automatically "
         "created firewall rules](https://cloud.google.com/kubernetes-engine/docs/concepts/firewall-rules). The "
         "imitated firewall has not been compared with a running GKE cluster.",
-        "Without `--platform gke`, hookrace drops no packets, and the finding is never more than info.",
+        "Without `--platform gke`, hookrace does not look for this finding.",
     ],
     "blocked-by-network-policy": [
         "The test cluster has no network plugin that enforces NetworkPolicies. hookrace reads the policies, and drops "
@@ -33,6 +33,8 @@ NOTES: dict[str, list[str]] = {
         "The finding names each step of the cycle. Its patch lets the servers start in the order of the install.",
         "After a cluster restart, the blocked Kubernetes component can be kube-proxy, the controller manager, the "
         "scheduler or the API server.",
+        "During that restart, hookrace also sends a new node's requests as dry runs: its certificate request, its "
+        "Node and its Lease. The server is assumed not to run on a control plane node that survives.",
         _ONLY_IN_A_RESTORE,
     ],
     "drain-blocked": ["Replicas that fit on no node of the test cluster do not have to be Ready."],
@@ -134,6 +136,16 @@ NOTES: dict[str, list[str]] = {
     ],
     "restarts-while-starting": [
         "An exit with code 0 within 10 s of a new certificate does not count. Some servers load a certificate that way."
+    ],
+    "unreachable-from-control-plane": [
+        "The limit on EKS comes from [Calico's guide to EKS](https://docs.tigera.io/calico/latest/getting-started/"
+        "kubernetes/managed-public-cloud/eks). Istio's rules come from its [annotations](https://istio.io/latest/docs/"
+        "reference/config/annotations/) and its [PeerAuthentication](https://istio.io/latest/docs/reference/config/"
+        "security/peer_authentication/). Neither imitation has been compared with a running cluster.",
+        "hookrace decides from your manifests which ports are out of reach. No sidecar runs, and a stand-in never "
+        "gets the node's network, so a proof does not show whether the pod's ports are free on the host.",
+        "With `--platform istio`, each namespace is in the mesh and strict, unless a label, an annotation or a "
+        "PeerAuthentication of your input says otherwise. Ambient mode and `Sidecar` resources are not considered.",
     ],
     "wrong-certificate": [
         "If a real server has several replicas, hookrace also opens a TLS connection to each. It reports a `caBundle` "

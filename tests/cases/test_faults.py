@@ -53,11 +53,6 @@ def test_a_conversion_webhook_is_exercised_and_fails_in_an_outage(checked):
     )
 
 
-def test_a_port_that_gke_keeps_closed_is_info_without_the_flag(checked):
-    found = checked["condition-fixed"].only_finding("blocked-by-firewall")
-    assert (found.severity, found.basis, "9443" in found.summary) == ("info", "read", True)
-
-
 def test_probes_reach_webhooks_with_unusual_rules(checked):
     probes = checked["probes"]
     assert [webhook.name for webhook in probes.webhooks if not webhook.exercised] == []

@@ -50,7 +50,6 @@ def test_each_fault_is_reported_with_its_webhook_and_line(widgets_check):
         ("self-deadlock", "pods.example.com"),
         ("blocks-system", "pods.example.com"),
         ("blocks-bystanders", "pods.example.com"),
-        ("blocked-by-firewall", "pods.example.com"),
         ("silent-skip", "maps.example.com"),
         ("selector-conflict", "maps.example.com"),
         ("stuck-uninstall", "precious.example.com"),

@@ -4,17 +4,21 @@ import pytest
 from e2e.check_command import check_all
 from e2e.outcome_queries import events
 from installs import mutation_faults
-from installs.faults import WIDGET_RULE, add_document, runs_of
+from installs.faults import add_document, runs_of
 from installs.inputs import Run
-from installs.real_server_faults import CAREFUL_OPERATOR, OPERATOR_FAULTS, with_go_server
+from installs.real_server_faults import (
+    CAREFUL_OPERATOR,
+    OPERATOR_FAULTS,
+    OPERATOR_WITHOUT_CONFIGURATIONS,
+    with_go_server,
+)
 
 pytestmark = pytest.mark.long
 
 STRICT = CAREFUL_OPERATOR.with_options(fail_on="warning")
 FAULTS = OPERATOR_FAULTS | mutation_faults.FAULTS
-# The operator fills in its rules. Its neighbour mounts a Secret that nothing writes, and may take a day to start.
-WITH_A_BLOCKED_NEIGHBOUR = CAREFUL_OPERATOR.edited(
-    (f"rules: [{WIDGET_RULE}]", "rules: []"),
+# The neighbour mounts a Secret that nothing writes.
+WITH_A_BLOCKED_NEIGHBOUR = OPERATOR_WITHOUT_CONFIGURATIONS.edited(
     add_document(
         """apiVersion: apps/v1
 kind: Deployment
@@ -28,7 +32,6 @@ spec:
       containers:
       - name: it
         image: example.invalid/gate:1
-        startupProbe: {tcpSocket: {port: 9443}, failureThreshold: 9000}
         volumeMounts: [{name: absent, mountPath: /tls}]
       volumes: [{name: absent, secret: {secretName: absent}}]"""
     ),

@@ -5,9 +5,9 @@ from functools import partial
 import pytest
 from e2e.check_command import check_all
 from installs import images
-from installs.faults import BASE_INSTALL, WIDGET_RULE, Fault, add_document, runs_of
+from installs.faults import BASE_INSTALL, Fault, add_document, runs_of
 from installs.inputs import Install, Run
-from installs.real_server_faults import CAREFUL_OPERATOR, with_go_server
+from installs.real_server_faults import OPERATOR_WITHOUT_CONFIGURATIONS, with_go_server
 from installs.release_faults import chart
 
 pytestmark = pytest.mark.long
@@ -44,6 +44,10 @@ webhooks:
   clientConfig: {service: {name: gate, namespace: acme, path: /check}}
   rules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [namespaces]}]"""
 )
+# An input with a blank to fill in makes hookrace discover what the server registers.
+_A_BLANK_CONFIGURATION = add_document(
+    "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: gate}}"
+)
 FAULTS = {
     # ai-dynamo/grove#416
     "denies-updates": Fault(
@@ -62,9 +66,7 @@ RUNS = runs_of(FAULTS) | {
         chart("release-admits-itself").edited(("clientConfig: {", "clientConfig: {caBundle: Cg==, ")), "cold-start"
     ),
     "guards-its-namespace": Run(
-        with_go_server(
-            CAREFUL_OPERATOR.edited((f"rules: [{WIDGET_RULE}]", "rules: []"), _GUARD_NAMESPACES), "-registers"
-        ),
+        with_go_server(OPERATOR_WITHOUT_CONFIGURATIONS.edited(_GUARD_NAMESPACES, _A_BLANK_CONFIGURATION), "-registers"),
         "restore",
     ),
 }

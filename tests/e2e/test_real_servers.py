@@ -9,7 +9,7 @@ from e2e.machine import Machine
 from e2e.outcome_queries import admission_attempts, events, time_of, verdict_and_cause
 from installs import images, real_server_faults
 from installs.faults import add_document, runs_of
-from installs.inputs import INSTALLS, Run
+from installs.inputs import INSTALLS, THEN_SEPARATOR, Run
 
 from hookrace import Subject
 from hookrace.checks.registry import SITUATIONS
@@ -26,7 +26,6 @@ def finding_ids(result, *severities):
 def assert_every_situation_ran(result, also_skipped=()):
     assert len(result.variants) == len(SITUATIONS)
     assert [outcome.params["situation"] for outcome in result.variants if outcome.skipped] == [
-        "mutation",
         *also_skipped,
         "node-loss",
     ]
@@ -132,8 +131,9 @@ def test_a_crash_loop_is_reported_with_its_exit_code_and_log_before_any_timeout(
 @pytest.fixture(scope="module")
 def extra_checks(tmp_path_factory):
     runs = runs_of(real_server_faults.EXTRA_FAULTS)
+    crds, namespace = (INSTALLS.parents[1] / "fixtures/issuer/crds.yaml").read_text(), "apiVersion: v1\nkind: Namespace"
     with_own_issuer = real_server_faults.TAGGER_WITH_READINESS_PROBE.edited(
-        add_document((INSTALLS.parents[1] / "fixtures/issuer/crds.yaml").read_text()),
+        (namespace, f"{crds}{THEN_SEPARATOR}{namespace}"),
         add_document(real_server_faults.ISSUER_DEPLOYMENT),
     )
     runs["own-issuer"] = Run(with_own_issuer.with_images(images.healthy, images.issuer), "cold-start")
@@ -183,7 +183,7 @@ def test_an_input_with_no_webhook_whose_image_registers_none_does_not_pass(machi
 def test_every_situation_runs_on_kopf(machine, file):
     options = ("--namespace=operators", f"--image={images.kopf()}")
     result = machine.hookrace("check", MANIFESTS / file, *options).expect_exit(0, 900).result
-    assert_every_situation_ran(result, [])
+    assert_every_situation_ran(result, ["mutation"])
     # The configuration that kopf registers has no owner reference, so the uninstall leaves it behind.
     # kopf reads its certificate only once.
     assert finding_ids(result, "warning") - {"install-race"} == {

@@ -215,6 +215,12 @@ EXAMPLES = {
         "The hook succeeds whether or not the configuration exists.",
         context=("Job.annotations",),
     ),
+    "unreachable-from-control-plane": recorded(
+        "mesh",
+        "The namespace is in a mesh with strict mutual TLS, and the sidecar captures the webhook's port.",
+        "The sidecar leaves that port alone.",
+        context=("PeerAuthentication.mtls",),
+    ),
     "upgrade-fails": recorded(
         "stored-version",
         "The new CRD removes a version that is still listed in the CRD's `status.storedVersions`.",

@@ -22,6 +22,18 @@ TAGGER_WITH_READINESS_PROBE = TAGGER.edited(
 )
 SELF_REGISTERING_KOPF = Install("manifests/kopf-registering.yaml")
 CAREFUL_OPERATOR = Install("manifests/operator.yaml")
+_, _separator, _configurations = (
+    (INSTALLS / CAREFUL_OPERATOR.path).read_text().partition("---\napiVersion: admissionregistration")
+)
+# For the flag -registers. The startupProbe allows hours, and so would any wait that is not cut short.
+OPERATOR_WITHOUT_CONFIGURATIONS = CAREFUL_OPERATOR.edited(
+    (_separator + _configurations, ""),
+    (
+        "        readinessProbe:",
+        "        startupProbe: {tcpSocket: {port: 8081}, periodSeconds: 1, failureThreshold: 9000}\n"
+        "        readinessProbe:",
+    ),
+)
 ISSUER_DEPLOYMENT = """apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: issuer}

@@ -20,7 +20,9 @@ def join_releases(releases: Sequence[RenderedRelease]) -> Manifest:
     webhooks: dict[str, Webhook] = {}
     for release in releases:
         for webhook in release.manifest.webhooks:
-            webhooks[webhook.key] = replace(webhook, configuration=documents[webhook.configuration.ref])
+            configuration = documents[webhook.configuration.ref]
+            if configuration.obj == webhook.configuration.obj:
+                webhooks[webhook.key] = replace(webhook, configuration=configuration)
     return Manifest(
         documents=list(documents.values()),
         webhooks=list(webhooks.values()),
@@ -56,7 +58,9 @@ def _merge_duplicate(first: Document, later: Document) -> Document:
         metadata = first.obj["metadata"] | {"labels": labels_of(first.obj) | labels_of(later.obj)}
         origin = replace(origin, object_before_server_rewrote_it=origin.object_before_server_rewrote_it or first.obj)
         return replace(first, obj=first.obj | {"metadata": metadata}, origin=origin)
-    if first.obj != later.obj:
+    # Helm refuses an object that another release owns, and the cluster shows that. Other tools would overwrite it.
+    is_left_to_helm = all(document.origin.deploy_tool.installs_chart for document in (first, later))
+    if first.obj != later.obj and not is_left_to_helm:
         raise InputError(
             f"{later.file}:{later.line}: the releases {first.origin.release} and {later.origin.release} both define "
             f"{describe(later.obj)}, with different contents. Remove the object from one of the releases."

@@ -30,7 +30,7 @@ class Subject:
 
     loaded: Install | None = None  # the install before any overrides; None for the built-in sample webhook
     overrides: Overrides = field(default_factory=Overrides)
-    platforms: frozenset[str] = frozenset()  # managed services that the install must also work on: aks, gke
+    platforms: frozenset[str] = frozenset()  # the values of --platform: where the install must also work
     # The number of worker nodes for `hookrace check`. With 0, everything runs on the control plane node.
     nodes: int = 0
     targeted_release: str = ALL_RELEASES  # the name of the release to stop, upgrade and uninstall

@@ -6,6 +6,7 @@ To add an action, add a method here. If it has more than a few steps, put them i
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 from typing import Literal
 
 from hookrace.core import phases
@@ -18,6 +19,7 @@ from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
+from hookrace.install.control_plane_reach import REACH_BY_PLATFORM
 from hookrace.install.plan import Server
 from hookrace.install.subject import Subject
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
@@ -30,6 +32,7 @@ from hookrace.lab.disruptions.cluster_restart import ClusterRestart
 from hookrace.lab.disruptions.drain import Drain
 from hookrace.lab.disruptions.drift_correction import DriftCorrection
 from hookrace.lab.disruptions.hang import Hang
+from hookrace.lab.disruptions.node_joining import is_needed_to_join
 from hookrace.lab.disruptions.node_loss import NodeLoss
 from hookrace.lab.disruptions.outage import Outage
 from hookrace.lab.disruptions.pod_deaths import PodDeaths
@@ -186,13 +189,16 @@ class Installed:
         with self._waiter.blocking_call(has_own_timeout=True):
             self._deployed_version.connectivity.enforce_network_policies()
 
-    def try_gkes_firewall(self, *, closed: bool = True) -> None:
-        """Drop the API server's packets where a private GKE cluster would, and record the calls that fail.
-
-        With `closed=False`, drop no packets, and only record the ports that GKE's firewall would block.
-        """
+    def try_the_network_of(self, platform: str) -> None:
+        """Block the API server's connections as `gke`, `eks-overlay` or `istio` would, and record failed calls."""
+        if platform not in REACH_BY_PLATFORM:
+            raise InputError(f"there is no network for {platform!r}. Accepted: {', '.join(REACH_BY_PLATFORM)}.")
         with self._waiter.blocking_call(has_own_timeout=True):
-            self._deployed_version.connectivity.try_gke_firewall(drop_packets=closed)
+            self._deployed_version.connectivity.limit_reach_as_on(platform)
+
+    def try_gkes_firewall(self) -> None:
+        """Drop the API server's packets where a private GKE cluster would, and record the calls that fail."""
+        self.try_the_network_of("gke")
 
     # Disrupting the servers.
 
@@ -285,8 +291,10 @@ class Installed:
         restart = ClusterRestart(
             self._connection, self._scope, self._recorder, self._waiter, self._writer, servers, startup
         )
+        to_join = list(filter(is_needed_to_join, self._deployed_version.webhook_status.usable_probes))
+        try_to_join = partial(self._deployed_version.prober.send_and_record, to_join)
         with self._waiter.blocking_call(has_own_timeout=True):
-            restart.run(self._resolve_timeout(timeout) or BASE_TIMEOUT_SECONDS)
+            restart.run(self._resolve_timeout(timeout) or BASE_TIMEOUT_SECONDS, while_no_pod_runs=try_to_join)
 
     def lose_a_node(self, timeout: Timeout = "auto") -> None:
         """Kill a worker node that runs webhook servers, and wait until Kubernetes marks the node as unreachable.

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from hookrace.analysis import common_advice, cycles
 from hookrace.checks.common.opt_out_labels import unlabelled_kube_system
-from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces
+from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces, exclude_system_users
 from hookrace.checks.common.phrases import join_names, name_webhooks
+from hookrace.checks.common.refused_probes import probe_labels, refused_probes_by_server
 from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.common.server_dependencies import ServerDependency, server_dependencies
 from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_is_untested, server_start_timeout
@@ -26,7 +27,8 @@ RULE = Rule(
     "error",
     description=(
         "Webhook servers cannot start because each is blocked by another's webhook, or because a webhook blocks a "
-        "Kubernetes component that its own server needs. They do not recover without manual action."
+        "Kubernetes component or a new node that its own server needs. "
+        "They do not recover without manual action."
     ),
     how_detected=(
         "hookrace restarts the cluster, or stops all the servers together. The requests that each server needs in "
@@ -39,6 +41,8 @@ RULE = Rule(
     makes_redundant=SERVER_DOWN_SYMPTOMS,
     caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace), unlabelled_kube_system],
 )
+
+_NEW_NODE = "a new node"
 
 
 @RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP, phase=phases.REBOOT)
@@ -72,6 +76,36 @@ def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
             replace(patch, names_system_namespaces=True),
             key_detail="system",
             cycle=[server_waits, component_waits],
+        )
+
+
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP, phase=phases.REBOOT)
+def deadlock_with_new_nodes(evidence: Evidence) -> Iterator[Problem]:
+    """Report a server that needs a node to run on, although its webhook keeps every new node from joining."""
+    if evidence.missed_deadline and evidence.missed_deadline.reason == "system":
+        return  # The same rules already keep a component of Kubernetes from starting.
+    requests = evidence.events_since(phases.REBOOT, events.ProbeSent)
+    on_nodes = [server for server in evidence.servers if not server.replaces_external_server]
+    for refused in refused_probes_by_server(evidence, requests, on_nodes, "system"):
+        if refused.server is None or refused.server not in on_nodes:
+            continue
+        title, name = workload_title(refused.server.ref), refused.webhooks[0].name
+        server_waits = Step(waits=title, on=_NEW_NODE, why="needs a node to run on")
+        node_waits = Step(
+            waits=_NEW_NODE,
+            on=title,
+            why=f"needs the webhook {name} to admit its registration ({probe_labels(refused.events)})",
+        )
+        advice, patch = exclude_system_users(refused.webhooks, name_webhooks(refused.webhooks))
+        yield Problem(
+            evidence.locate_at_configuration(refused.webhooks),
+            f"If all nodes are replaced, this webhook never answers again. {title} {server_waits.why}. But "
+            f"{_NEW_NODE} {node_waits.why}, and that webhook is served by {title}.",
+            advice,
+            refused.events[:4],
+            patch,
+            key_detail="nodes",
+            cycle=[server_waits, node_waits],
         )
 
 

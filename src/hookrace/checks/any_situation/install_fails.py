@@ -4,6 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
+from hookrace.checks.any_situation.release_collisions import (
+    collision_problem,
+    is_refused_as_owned,
+    objects_that_collide,
+)
 from hookrace.checks.common.install_order import (
     OrderMistake,
     WrittenTooEarly,
@@ -124,6 +129,10 @@ def rejected_objects(evidence: Evidence) -> Iterator[Problem]:
         return
     explained = {early.failure.index for early in objects_written_too_early(evidence) if early.failure}
     of_unknown_kinds: dict[tuple[str, str], list[events.ObjectRejected]] = defaultdict(list)
+    colliding = objects_that_collide(evidence)
+    if collisions := [rejection for rejection in rejections if is_refused_as_owned(rejection, colliding)]:
+        explained |= {rejection.index for rejection in collisions}
+        yield collision_problem(collisions[0], colliding)
     for rejection in rejections:
         if rejection.index in explained or not evidence.concerns_current_version(rejection):
             continue

@@ -12,7 +12,7 @@ from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events
 from hookrace.core.kube import Object
-from hookrace.install.firewall import GKE_PORTS
+from hookrace.install.control_plane_reach import GKE_PORTS
 from hookrace.install.plan import Server
 from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.strategic_merge import patch_for
@@ -27,7 +27,7 @@ RULE = Rule(
         "webhook server listens on a different port."
     ),
     how_detected=(
-        "With --platform gke, hookrace imitates the GKE firewall by dropping packets to all other ports, and a "
+        "With --platform gke, hookrace imitates the GKE firewall by dropping packets to any other port, and a "
         "webhook call fails."
     ),
     how_to_fix="Serve the webhook on port 10250, or tell your users which port to open in their firewall.",
@@ -40,10 +40,8 @@ _FIELDS_THAT_USE_A_PORT = ("ports", "readinessProbe", "livenessProbe", "startupP
 
 @RULE.detects(FRESH_INSTALL_TIMELINES)
 def ports_that_gke_closes(evidence: Evidence) -> Iterator[Problem]:
-    """Report ports that GKE blocks: as a warning if --platform gke made a call fail, and otherwise as info."""
-    blocked = [
-        (evidence.webhook_with_key(event.key), event) for event in evidence.timeline.events(events.BlockedByFirewall)
-    ]
+    calls = [call for call in evidence.timeline.events(events.BlockedByFirewall) if call.platform == "gke"]
+    blocked = [(evidence.webhook_with_key(call.key), call) for call in calls if call.error]
     for group in evidence.group_by_server(blocked):
         affected, ports = (
             evidence.locate_at_workload(group.webhooks),
@@ -58,18 +56,14 @@ def ports_that_gke_closes(evidence: Evidence) -> Iterator[Problem]:
             f"Make the server listen on port {_OPEN_PORT}, and set the Service's targetPort to {_OPEN_PORT}. "
             f"Alternatively, tell your users to add a firewall rule from the control plane to TCP port {ports}."
         )
-        if error := group.events[0].error:
-            yield Problem(
-                affected,
-                f"{summary} With all other ports blocked, a call failed: {quote_call_error(error)}",
-                advice,
-                group.events[:3],
-                _move_to_open_port(evidence, group.server, {event.port for event in group.events}),
-                assumption="GKE's default firewall drops the same packets as hookrace's stand-in for it",
-            )
-        else:  # Without --platform gke, no packets were dropped.
-            summary += " This affects only private GKE clusters. Pass --platform gke to test it."
-            yield Problem(affected, summary, advice, group.events[:3], severity="info", basis="read")
+        yield Problem(
+            affected,
+            f"{summary} With that port blocked, a call failed: {quote_call_error(group.events[0].error)}",
+            advice,
+            group.events[:3],
+            _move_to_open_port(evidence, group.server, {event.port for event in group.events}),
+            assumption="GKE's default firewall drops the same packets as hookrace's stand-in for it",
+        )
 
 
 def _move_to_open_port(evidence: Evidence, server: Server | None, ports: set[int]) -> Patch:

@@ -3,6 +3,7 @@
 from hookrace import Lab, Subject
 from hookrace.checks.common.durations import start_seconds
 from hookrace.checks.framework.situations import INSTALLED, situation
+from hookrace.install.control_plane_reach import REACH_BY_PLATFORM
 
 _CERTIFICATE_DELAY_SECONDS = 3
 
@@ -23,5 +24,6 @@ def cold_start(lab: Lab, subject: Subject) -> None:
     release.wait_until_answering()
     release.compare_replicas_certificates()
     release.enforce_network_policies()
-    release.try_gkes_firewall(closed="gke" in subject.platforms)
+    for platform in sorted(subject.platforms & REACH_BY_PLATFORM.keys()):
+        release.try_the_network_of(platform)
     release.correct_drift()

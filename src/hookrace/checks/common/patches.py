@@ -16,6 +16,11 @@ NO_PATCH_NEEDS_CODE_CHANGE = Patch(
 )
 NO_PATCH_FOR_ORDERING = Patch(no_patch_reason="only you can decide in which step each object should be applied")
 
+_SYSTEM_GROUPS = ["system:nodes", "system:bootstrappers", "system:serviceaccounts:kube-system"]
+NOT_A_SYSTEM_USER = {
+    "name": "spare-the-system-users",
+    "expression": f"!request.userInfo.groups.exists(group, group in {_SYSTEM_GROUPS})",
+}
 _NOT_THE_API_SERVER = {
     "name": "spare-the-api-server",
     "expression": f"request.userInfo.username != '{API_SERVER.username}'",
@@ -72,6 +77,13 @@ def exclude_api_server(webhooks: Sequence[Webhook]) -> tuple[str, Patch]:
     advice = f"Exclude the API server's own requests by adding {describe_match_condition(_NOT_THE_API_SERVER)}."
     gives_up = "The webhook no longer receives the API server's own requests."
     return advice, add_match_condition(webhooks, _NOT_THE_API_SERVER, gives_up)
+
+
+def exclude_system_users(webhooks: Sequence[Webhook], which: str) -> tuple[str, Patch]:
+    """Return the advice and the patch that let nodes and controllers bypass the webhooks, which `which` names."""
+    advice = f"To exclude Kubernetes' system users, add {describe_match_condition(NOT_A_SYSTEM_USER)} to {which}."
+    gives_up = "The webhook no longer receives requests from nodes, or from ServiceAccounts in kube-system."
+    return advice, add_match_condition(webhooks, NOT_A_SYSTEM_USER, gives_up)
 
 
 def remove_ca_bundles(webhooks: Sequence[Webhook]) -> Patch:

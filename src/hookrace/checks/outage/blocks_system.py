@@ -7,10 +7,12 @@ from hookrace.analysis import common_advice
 from hookrace.checks.common.audiences import is_sent_to
 from hookrace.checks.common.opt_out_labels import unlabelled_kube_system
 from hookrace.checks.common.patches import (
+    NOT_A_SYSTEM_USER,
     add_match_condition,
     describe_match_condition,
     exclude_api_server,
     exclude_namespaces,
+    exclude_system_users,
 )
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, probes_refused_in_outage
@@ -40,12 +42,6 @@ RULE = Rule(
     caveats=[*USUAL_CAVEATS, unlabelled_kube_system],
     listed_first=True,
 )
-
-_SYSTEM_GROUPS = ["system:nodes", "system:bootstrappers", "system:serviceaccounts:kube-system"]
-_NOT_A_SYSTEM_USER = {
-    "name": "spare-the-system-users",
-    "expression": f"!request.userInfo.groups.exists(group, group in {_SYSTEM_GROUPS})",
-}
 
 
 @RULE.detects(phase=phases.STOP)
@@ -97,12 +93,7 @@ def _remedy_for_cluster_scoped(
         yield f"A namespaceSelector cannot exclude the cluster-scoped {kinds}, so {addition}.", patch
     # The remaining webhooks name these resources explicitly, so excluding the resources would disable the webhooks.
     if guards := [webhook for webhook in webhooks if not _matches_every_kind(webhook)]:
-        addition = f"add {describe_match_condition(_NOT_A_SYSTEM_USER)} to {_name_among(guards, all_webhooks)}"
-        gives_up = "The webhook no longer receives requests from nodes, or from ServiceAccounts in kube-system."
-        yield (
-            f"To exclude Kubernetes' system users, {addition}.",
-            add_match_condition(guards, _NOT_A_SYSTEM_USER, gives_up),
-        )
+        yield exclude_system_users(guards, _name_among(guards, all_webhooks))
 
 
 def _webhooks_matching(webhooks: Sequence[Webhook], probes: Sequence[ProbeSent]) -> list[Webhook]:
@@ -130,7 +121,7 @@ def _is_api_servers_own_write(probe: ProbeSent) -> bool:
 
 def _is_administrators_request(probe: ProbeSent, webhook: Webhook) -> bool:
     """Return True if the webhook already excludes the system's users, and the probe impersonates none of them."""
-    excludes_system_users = _NOT_A_SYSTEM_USER in webhook.spec.get("matchConditions", [])
+    excludes_system_users = NOT_A_SYSTEM_USER in webhook.spec.get("matchConditions", [])
     return excludes_system_users and _is_cluster_scoped(probe) and not probe.user.startswith("system:")
 
 

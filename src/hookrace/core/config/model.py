@@ -295,8 +295,9 @@ class Config:
             Flag(
                 _CHECK,
                 "NAME",
-                "The managed Kubernetes service that you deploy to: aks, gke or none. Enables warnings about problems "
-                "that occur only on that service. Default: none, or aks if --only names enforcer.",
+                "What you deploy to: aks, gke, eks-overlay (EKS with an overlay network), istio (a mesh with strict "
+                "mutual TLS) or none. Enables warnings about problems that occur only there. "
+                "Default: none, or aks if --only names enforcer.",
             ),
         ),
     ] = ()

@@ -94,13 +94,14 @@ class WebhookNotReached(TimelineEvent, kind="webhook-not-reached"):
 
 
 class BlockedByFirewall(EventWithError, kind="firewalled"):
-    """The API server calls a webhook on a pod port that a managed platform's default firewall blocks.
+    """A call failed while hookrace blocked a pod's port, which a platform's control plane cannot reach.
 
-    `error` is the error of a call through hookrace's simulation of that firewall. It is empty if no such call was made.
+    `error` is empty in the results of older hookrace versions that made no such call.
     """
 
     key: str  # the webhook's key, which identifies it within the install
     port: int  # the blocked port of the pod
+    platform: str = "gke"  # the value of --platform
 
 
 class ConversionLostFields(TimelineEvent, kind="conversion-loses"):

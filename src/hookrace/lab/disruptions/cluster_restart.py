@@ -61,7 +61,7 @@ class ClusterRestart:
         self._servers = servers
         self._startup = startup
 
-    def run(self, timeout: float) -> None:
+    def run(self, timeout: float, while_no_pod_runs: Callable[[], object]) -> None:
         if not self._scope.has_cluster_to_itself:
             raise InputError("restart_cluster would disturb other variants. Declare the scenario with exclusive=True.")
         self._recorder.open_phase(phases.REBOOT, "the cluster is restarted", lane="cluster")
@@ -70,6 +70,8 @@ class ClusterRestart:
         self._kill_containers(*(f"{CONTAINER_NAME}=={leader}" for leader in LEADERS))
         self._release_leases()
         self._delete_pods()
+        self._kill_all_containers_except(*_CONTAINERS_KEPT_RUNNING, "kube-apiserver")
+        while_no_pod_runs()
         first_event_index = len(self._recorder.recorded_events)
         self._restart_api_server(first_event_index)
         for leader in LEADERS:
@@ -104,8 +106,7 @@ class ClusterRestart:
     def _restart_api_server(self, first_event_index: int) -> None:
         self._health.outage_expected = True
         self._recorder.add(events.ApiDown(lane="cluster", text="every pod is gone, and the API server stops"))
-        exclusions = [f"{CONTAINER_NAME}!={name}" for name in _CONTAINERS_KEPT_RUNNING]
-        self._kill_containers(",".join([CONTAINER_NAME, *exclusions]))
+        self._kill_all_containers_except(*_CONTAINERS_KEPT_RUNNING)
         self._on_each_node(f"{_DELETE_SERVICE_RULES}\nsystemctl start kubelet")
         self._wait_for(API_SERVER, self._cluster.api.is_ready, first_event_index, _API_SERVER_SECONDS)
         self._recorder.add(events.ApiUp(lane="cluster", text="the API server answers again"))
@@ -160,6 +161,9 @@ class ClusterRestart:
 
     def _kube_proxy_pods(self) -> list[Object]:
         return self._api.items(reference("v1", "Pod", namespace="kube-system"), "k8s-app=kube-proxy")
+
+    def _kill_all_containers_except(self, *names: str) -> None:
+        self._kill_containers(",".join([CONTAINER_NAME, *(f"{CONTAINER_NAME}!={name}" for name in names)]))
 
     def _kill_containers(self, *filters: str) -> None:
         """Kill the containers that match any of these containerd filters."""

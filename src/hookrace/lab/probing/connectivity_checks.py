@@ -1,4 +1,4 @@
-"""Tests whether suspected misconfigurations, NetworkPolicies and GKE's firewall really make webhook calls fail."""
+"""Tests whether suspected misconfigurations, NetworkPolicies and platforms' networks really make webhook calls fail."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from hookrace.core import events
 from hookrace.core.kube import dig, reference
 from hookrace.driver.connection import Connection
 from hookrace.driver.waiter import Waiter
-from hookrace.install.firewall import GKE_PORTS
+from hookrace.install.control_plane_reach import REACH_BY_PLATFORM
 from hookrace.install.model import Install
 from hookrace.install.plan import Misconfiguration
 from hookrace.install.probes import Probe
@@ -56,46 +56,44 @@ class ConnectivityChecks:
             if misconfiguration.blocked_service and not self._status.broken_keys.issuperset(
                 misconfiguration.webhook_keys
             ):
-                with self._dropping_packets(misconfiguration.blocked_service):
+                with self._blocking(misconfiguration.blocked_service):
                     self._record_failure(misconfiguration)
 
-    def try_gke_firewall(self, *, drop_packets: bool) -> None:
-        """Record the webhooks that a private GKE cluster's firewall blocks.
-
-        With `drop_packets`, packets are really dropped. Otherwise only the port numbers are compared.
-        """
-        install_servers = [server for server in self._install.servers if not server.replaces_external_server]
-        pod_ports = {key: port for server in install_servers for key, port in server.port_by_webhook.items()}
-        keys_by_service: dict[ServiceRef | None, list[str]] = {}
+    def limit_reach_as_on(self, platform: str) -> None:
+        """Block the API server's connections to the ports that it cannot reach there, and record the failed calls."""
+        reach, install = REACH_BY_PLATFORM[platform], self._install
+        workloads = {document.ref: document.obj for document in install.documents}
+        pod_ports = {
+            key: port
+            for server in install.servers
+            for key, port in server.port_by_webhook.items()
+            if not server.replaces_external_server and not reach.reaches(workloads[server.ref], port, install.manifest)
+        }
+        keys_by_service: dict[ServiceRef, list[str]] = {}
         for webhook in self._install.webhooks:
-            if webhook.key in pod_ports and webhook.key not in self._status.broken_keys:
+            if webhook.service and webhook.key in pod_ports and webhook.key not in self._status.broken_keys:
                 keys_by_service.setdefault(webhook.service, []).append(webhook.key)
         # Block one Service port at a time, so that one webhook's failure does not hide the failure of another.
         for service, keys in keys_by_service.items():
-            if drop_packets:
-                error = self._call_through_gke_firewall(service, keys)
-                is_blocked = not self._install.webhooks_named_in(error).isdisjoint(keys)
-            else:
-                error, is_blocked = "", pod_ports[keys[0]] not in GKE_PORTS
-            if is_blocked:
+            error = self._call_while_blocked(service, keys, resets=reach.resets_connections)
+            if not self._install.webhooks_named_in(error).isdisjoint(keys):
                 for key in keys:
-                    self._record_firewalled(key, pod_ports[key], error, was_tried=drop_packets)
+                    self._record_out_of_reach(key, pod_ports[key], platform, error)
 
-    def _call_through_gke_firewall(self, service: ServiceRef | None, keys: Sequence[str]) -> str:
+    def _call_while_blocked(self, service: ServiceRef, keys: Sequence[str], *, resets: bool) -> str:
         confirmed = [key for key in keys if key in self._status.confirmed_probes]
-        if not service or not confirmed:
+        if not confirmed:
             return ""
         live_service = service._replace(namespace=self._install.renaming.rename_namespace(service.namespace))
-        with self._dropping_packets(live_service, open_ports=GKE_PORTS):
+        with self._blocking(live_service, resets=resets):
             return self._prober.call_error_of_webhook(confirmed[0])
 
-    def _record_firewalled(self, key: str, port: int, error: str, *, was_tried: bool) -> None:
-        text = (
-            f"webhook {self._install.webhook(key).name} is called on port {port}, "
-            "which a private GKE cluster's firewall blocks"
-        )
+    def _record_out_of_reach(self, key: str, port: int, platform: str, error: str) -> None:
+        text = f"webhook {self._install.webhook(key).name} is called on port {port}, which {platform} blocks"
         self._recorder.add(
-            events.BlockedByFirewall(lane="webhook", text=text, bad=was_tried, key=key, port=port, error=error)
+            events.BlockedByFirewall(
+                lane="webhook", text=text, bad=True, key=key, port=port, platform=platform, error=error
+            )
         )
 
     def _record_failure(self, misconfiguration: Misconfiguration) -> bool:
@@ -166,28 +164,32 @@ class ConnectivityChecks:
         return ""
 
     @contextmanager
-    def _dropping_packets(self, service: ServiceRef, open_ports: Sequence[int] = ()) -> Iterator[None]:
-        """Drop the API server's packets to a Service, except packets for the pod ports in `open_ports`.
+    def _blocking(self, service: ServiceRef, *, resets: bool = False) -> Iterator[None]:
+        """Drop the API server's packets to a Service or, with `resets`, answer them with a TCP reset.
 
-        This simulates a network plugin or a firewall. The kubelet's probes do not use the Service, so they still pass.
+        This simulates a network plugin, a firewall or a sidecar. The kubelet's probes do not use the Service, so they
+        still pass.
         """
         live = self._connection.api.find(reference("v1", "Service", service.name, service.namespace))
         address = dig(live, "spec", "clusterIP")
         if address in (None, "None"):
             yield
             return
-        exceptions = "".join(f" -m conntrack ! --ctreplsrcport {port}" for port in open_ports)
-        rule = f"POSTROUTING -p tcp -m conntrack --ctorigdst {address} --ctorigdstport {service.port}{exceptions}"
+        match = f"-p tcp -m conntrack --ctorigdst {address} --ctorigdstport {service.port}"
+        # A packet that is dropped in OUTPUT fails its sender at once, and REJECT exists only in the filter table.
+        table, rule = (
+            ("filter", f"OUTPUT {match} --ctdir ORIGINAL -j REJECT --reject-with tcp-reset")
+            if resets
+            else ("mangle", f"POSTROUTING {match} -j DROP")
+        )
         cluster = self._connection.cluster
-        cluster.engine.execute(cluster.control_plane, f"iptables -w -t mangle -I {rule} -j DROP")
-        text = f"packets from the API server to Service/{service.name} are dropped"
-        if open_ports:
-            text += f", unless they are for a pod's port {' or '.join(map(str, open_ports))}"
-        self._recorder.add(events.Action(text=text))
+        cluster.engine.execute(cluster.control_plane, f"iptables -w -t {table} -I {rule}")
+        effect = "answered with a reset" if resets else "dropped"
+        self._recorder.add(events.Action(text=f"packets from the API server to Service/{service.name} are {effect}"))
         try:
             yield
         finally:
-            cluster.engine.execute(cluster.control_plane, f"iptables -w -t mangle -D {rule} -j DROP")
+            cluster.engine.execute(cluster.control_plane, f"iptables -w -t {table} -D {rule}")
 
 
 def misconfigurations_that_fail_on_kind(install: Install) -> list[Misconfiguration]:

@@ -99,6 +99,9 @@ class Prober:
         if not include_conversions:
             converting = {webhook.key for webhook in self._install.webhooks if webhook.is_conversion}
             probes = [probe for probe in probes if converting.isdisjoint(probe.target_webhook_keys)]
+        return self.send_and_record(probes)
+
+    def send_and_record(self, probes: Sequence[Probe]) -> list[events.ProbeSent]:
         sent = list(map(_probe_event, probes, self._results_in_parallel(probes)))
         self._recorder.add(*sent)
         return sent

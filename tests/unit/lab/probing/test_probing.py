@@ -91,13 +91,12 @@ def test_a_network_policy_is_enforced_only_for_the_test_call(bench):
     assert bench.kubernetes.call_errors == {}
 
 
-@pytest.mark.parametrize("closed", [True, False])
-def test_a_port_that_gke_keeps_closed_is_recorded(bench, closed):
+def test_a_port_that_gke_keeps_closed_is_recorded(bench):
     installed = bench.lab.install(bench.subject(gate()))
     drop_calls_while_a_rule_is_in_place(bench)
-    installed.try_gkes_firewall(closed=closed)
+    installed.try_gkes_firewall()
     (firewalled,) = bench.events(events.BlockedByFirewall)
-    assert (firewalled.port, firewalled.bad, bool(firewalled.error)) == (8443, closed, closed)
+    assert (firewalled.port, firewalled.platform, bool(firewalled.error)) == (8443, "gke", True)
 
 
 def test_steady_requests_are_counted_for_each_server(bench):
