@@ -55,12 +55,16 @@ def _gets_a_sidecar(workload: Object, manifest: Manifest) -> bool:
     )
 
 
-def _is_captured(annotations: dict[str, str], port: int) -> bool:
-    def ports_in(name: str, default: str) -> list[str]:
-        return [entry.strip() for entry in annotations.get(name, default).split(",")]
+def listed_ports(annotations: dict[str, str], name: str, default: str) -> list[str]:
+    """Return the entries of one of Istio's annotations that list ports."""
+    return [entry.strip() for entry in annotations.get(name, default).split(",")]
 
-    included = ports_in(ISTIO_INCLUDED_PORTS, "*")
-    return str(port) not in ports_in(ISTIO_EXCLUDED_PORTS, "") if "*" in included else str(port) in included
+
+def _is_captured(annotations: dict[str, str], port: int) -> bool:
+    included = listed_ports(annotations, ISTIO_INCLUDED_PORTS, "*")
+    if "*" in included:
+        return str(port) not in listed_ports(annotations, ISTIO_EXCLUDED_PORTS, "")
+    return str(port) in included
 
 
 def _mutual_tls_mode(workload: Object, port: int, manifest: Manifest) -> str:

@@ -57,10 +57,11 @@ def images_for(manifest: Manifest, releases: Sequence[ReleaseSpec], known: RealI
         if given != known.for_all_releases:
             release_names = [release.name for release in releases if release.images == given]
             node_names |= _match(manifest.of_releases(*release_names), given, known)
+    in_manifest = images_in(manifest)
     notes = [
         f"No container of the input has the image {name}. It runs only in pods that a program creates."
         for name in node_names
-        if name not in images_in(manifest) and not known.includes_earlier_version
+        if name not in in_manifest and not known.includes_earlier_version
     ]
     all_notes = list(dict.fromkeys([*known.notes, *notes]))
     return _pull_remaining_images(manifest, replace(known, node_names=node_names, notes=all_notes))

@@ -9,7 +9,7 @@ from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events
 from hookrace.core.kube import Object, annotations_of
-from hookrace.install.control_plane_reach import ISTIO_EXCLUDED_PORTS, ISTIO_INCLUDED_PORTS
+from hookrace.install.control_plane_reach import ISTIO_EXCLUDED_PORTS, ISTIO_INCLUDED_PORTS, listed_ports
 from hookrace.manifests.pod_templates import template_of
 from hookrace.manifests.strategic_merge import patch_for
 
@@ -82,7 +82,7 @@ def ports_behind_a_sidecar(evidence: Evidence) -> Iterator[Problem]:
 
 def _annotation_that_spares(annotations: dict[str, str], ports: list[str]) -> tuple[str, str]:
     """Return the annotation's name and new value. Istio ignores the excluded ports if the included ports are listed."""
-    included = [port.strip() for port in annotations.get(ISTIO_INCLUDED_PORTS, "*").split(",")]
+    included = listed_ports(annotations, ISTIO_INCLUDED_PORTS, "*")
     if "*" not in included:
         return ISTIO_INCLUDED_PORTS, ",".join(port for port in included if port not in ports)
     return ISTIO_EXCLUDED_PORTS, ",".join(filter(None, [annotations.get(ISTIO_EXCLUDED_PORTS), *ports]))

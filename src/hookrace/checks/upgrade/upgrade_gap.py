@@ -146,7 +146,6 @@ def calls_failing_permanently(evidence: Evidence) -> Iterator[Problem]:
             summary += f" {cause.description}"
         if stale_certificate := explain_stale_certificate(evidence, group.server, first.call_error):
             summary = f"{summary.rstrip('.')}. {stale_certificate}"
-        supports_lookup = all(webhook.configuration.origin.deploy_tool.supports_lookup for webhook in group.webhooks)
         advice = _advice_for_skew(evidence, group.webhooks[0], first.call_error)
         yield Problem(
             evidence.locate_at_configuration(group.webhooks),
@@ -155,7 +154,7 @@ def calls_failing_permanently(evidence: Evidence) -> Iterator[Problem]:
             group.events[:3],
             severity="error",
             assumption=certificate_assumption(group.server),
-            needs_chart_to_reuse_ca=bool(stale_certificate) and supports_lookup,
+            needs_chart_to_reuse_ca=bool(stale_certificate) and _supports_lookup(group.webhooks),
         )
 
 
@@ -285,7 +284,6 @@ def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, gap: str)
     if not (skew := next((skew for skew in _SKEWS if errors & skew.errors), None)):
         return None
     calls = [call for call in lost.events if call.call_error in skew.errors]
-    supports_lookup = all(webhook.configuration.origin.deploy_tool.supports_lookup for webhook in lost.webhooks)
     cause = _CAUSE_BY_ERROR.get(calls[0].call_error, skew.description)
     return Problem(
         evidence.locate_at_configuration(lost.webhooks),
@@ -293,8 +291,12 @@ def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, gap: str)
         _advice_for_skew(evidence, lost.webhooks[0], calls[0].call_error),
         first_and_last(calls),
         assumption=None if server.runs_real_image else _skew_assumption(evidence, server, skew),
-        needs_chart_to_reuse_ca=skew is _CERTIFICATE_SKEW and supports_lookup,
+        needs_chart_to_reuse_ca=skew is _CERTIFICATE_SKEW and _supports_lookup(lost.webhooks),
     )
+
+
+def _supports_lookup(webhooks: Sequence[Webhook]) -> bool:
+    return all(webhook.configuration.origin.deploy_tool.supports_lookup for webhook in webhooks)
 
 
 def _advice_for_skew(evidence: Evidence, webhook: Webhook, error: CallError | None) -> str:
