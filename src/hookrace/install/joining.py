@@ -58,11 +58,18 @@ def _merge_duplicate(first: Document, later: Document) -> Document:
         metadata = first.obj["metadata"] | {"labels": labels_of(first.obj) | labels_of(later.obj)}
         origin = replace(origin, object_before_server_rewrote_it=origin.object_before_server_rewrote_it or first.obj)
         return replace(first, obj=first.obj | {"metadata": metadata}, origin=origin)
-    # Helm refuses an object that another release owns, and the cluster shows that. Other tools would overwrite it.
-    is_left_to_helm = all(document.origin.deploy_tool.installs_chart for document in (first, later))
-    if first.obj != later.obj and not is_left_to_helm:
+    if first.obj != later.obj and not all(map(_is_never_overwritten, (first, later))):
         raise InputError(
             f"{later.file}:{later.line}: the releases {first.origin.release} and {later.origin.release} both define "
             f"{describe(later.obj)}, with different contents. Remove the object from one of the releases."
         )
     return replace(first, origin=origin)
+
+
+def _is_never_overwritten(document: Document) -> bool:
+    """Return True if Helm refuses or skips a second release's copy, so that the cluster can show the collision.
+
+    Helm recreates a hook, and a GitOps controller takes an object over.
+    """
+    tool = document.origin.deploy_tool
+    return tool.installs_chart and not tool.is_simulated_controller and not document.hooks

@@ -64,7 +64,8 @@ def pods_on_an_overlay_network(evidence: Evidence) -> Iterator[Problem]:
 def ports_behind_a_sidecar(evidence: Evidence) -> Iterator[Problem]:
     for blocked, workload in _blocked_servers(evidence, "istio"):
         ports = list(dict.fromkeys(str(event.port) for event in blocked.events))
-        name, value = _annotation_that_spares(annotations_of(template_of(workload)), ports)
+        annotations = annotations_of(template_of(workload))
+        name, value = _annotation_that_spares(annotations, ports)
         yield Problem(
             evidence.locate_at_workload(blocked.webhooks),
             f"Istio's sidecar captures port {join_names(ports)} and demands mutual TLS, but the API server is outside "
@@ -74,6 +75,7 @@ def ports_behind_a_sidecar(evidence: Evidence) -> Iterator[Problem]:
             Patch(
                 [_patch_template(workload, {"metadata": {"annotations": {name: value}}})],
                 "The mesh's policies and telemetry no longer cover that port. The server's own TLS still does.",
+                is_private=name in annotations,  # The patch then copies the annotation's present value.
             ),
             assumption="the server's pods get a sidecar, which resets the same connections as hookrace's stand-in",
             key_detail="istio",

@@ -22,7 +22,7 @@ def why_not_offered(patch: Patch, manifest: Manifest) -> NoPatch | None:
     documents = {document.ref: document for document in manifest.documents} if patch.objects else {}
     for obj in reversed(patch.objects):
         document = documents.get(ObjectRef.of(obj))
-        if document and document.origin.object_before_server_rewrote_it:
+        if document and document.is_created_or_rewritten_by_server and document.origin.object_before_server_rewrote_it:
             return NoPatch(f"a program rewrites {describe(obj)} at run time, and may undo a change to your manifests")
         if document is None or document.is_created_or_rewritten_by_server:
             return NoPatch(f"{describe(obj)} is created by a program at run time, and is not in your manifests")
