@@ -8,7 +8,7 @@ import pytest
 from e2e.check_command import check_all
 from installs.faults import runs_of
 from installs.inputs import INSTALLS, Run
-from installs.reach_faults import FAULTS
+from installs.reach_faults import FAULTS, NODE_LOSS_FAULTS
 
 from hookrace.report import store
 
@@ -38,6 +38,14 @@ def test_a_nodes_registration_is_a_step_of_the_deadlock(checked):
         ("Deployment acme/gate", "a new node"),
         ("a new node", "Deployment acme/gate"),
     ]
+
+
+@pytest.mark.parametrize("name", NODE_LOSS_FAULTS)
+def test_a_lost_node_cannot_be_replaced_while_the_webhook_refuses_nodes(tmp_path, name):
+    fault = NODE_LOSS_FAULTS[name]
+    checked = check_all(fault.runs(name), tmp_path, "node-joining")
+    fault.assert_found_and_cleared(checked[name], checked[f"{name}-fixed"])
+    assert "a new node" in [step.on for step in checked[name].only_finding("deadlock").cycle]
 
 
 # Kong/charts#1210

@@ -1,6 +1,8 @@
 """Servers that a platform's control plane cannot reach, and a webhook that keeps nodes from joining."""
 
-from installs.faults import Fault, faulty_case
+from dataclasses import replace
+
+from installs.faults import BASE_INSTALL, EXCLUDE_NAMESPACES, WIDGET_RULE, Fault, add_webhook_field, faulty_case
 from installs.inputs import Install
 from installs.release_faults import chart
 
@@ -33,5 +35,19 @@ FAULTS = {
         "restart",
         faulty_case("new-nodes-cannot-join"),
         Install("cases/new-nodes-cannot-join/good.yaml"),
+    ),
+}
+
+_LEASE_RULE = "{apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases]}"
+# These faults need worker nodes, and are not recorded.
+NODE_LOSS_FAULTS = {
+    "replacement-cannot-join": replace(FAULTS["nodes-cannot-join"], situation="node-loss", nodes=2),
+    "leases-cannot-be-renewed": Fault(
+        "deadlock",
+        "error",
+        "node-loss",
+        BASE_INSTALL.edited((WIDGET_RULE, _LEASE_RULE)),
+        (add_webhook_field(EXCLUDE_NAMESPACES % "kube-system, kube-node-lease"),),
+        nodes=2,
     ),
 }

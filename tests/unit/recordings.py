@@ -4,6 +4,7 @@ from pathlib import Path
 
 from installs import (
     mutation_faults,
+    namespace_faults,
     platform_faults,
     reach_faults,
     real_server_faults,
@@ -32,6 +33,7 @@ FAULTS = {
     **rotation_faults.BASIC_FAULTS,
     **mutation_faults.FAULTS,
     **reach_faults.FAULTS,
+    **namespace_faults.FAULTS,
     **platform_faults.BASIC_FAULTS,
     **{name: platform_faults.EXTRA_FAULTS[name] for name in _RECORDED_PLATFORM_FAULTS},
     "cert-named-after-secret": real_server_faults.PUBLICLY_REPORTED_FAULTS["cert-named-after-secret"],

@@ -15,6 +15,7 @@ from hookrace.cli.main import app
 from hookrace.core import events
 from hookrace.install import toy
 from hookrace.install.model import Install
+from hookrace.lab.internals import LabInternals
 from hookrace.report import store
 from hookrace.scenarios import catalog
 
@@ -109,6 +110,7 @@ def test_the_types_that_public_functions_return_are_exported():
     functions = [getattr(member, "fget", getattr(member, "__func__", member)) for member in [*public, *members]]
     returned = {cls for function in functions if inspect.isfunction(function) for cls in return_types(function)}
     own_types = {cls for cls in returned if cls.__module__.startswith("hookrace.")}
-    own_types.discard(Install)  # Subject.install is for hookrace's own packages, and is not documented
+    # Subject.install and Installed.internals are for hookrace's own packages, and are not documented.
+    own_types -= {Install, LabInternals}
     assert hookrace.Installed in own_types
     assert {cls.__name__ for cls in own_types if cls not in public} == set()

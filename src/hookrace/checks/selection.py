@@ -7,11 +7,10 @@ from hookrace.checks.framework.situations import Situation
 from hookrace.checks.registry import SITUATIONS
 from hookrace.core.config import Config
 from hookrace.core.errors import InputError
-from hookrace.install.control_plane_reach import REACH_BY_PLATFORM
 from hookrace.machine import capacity
 from hookrace.runner.variants import parse_shard
 
-PLATFORMS = ("aks", *REACH_BY_PLATFORM, "none")
+PLATFORMS = (*sorted({platform for situation in SITUATIONS.values() for platform in situation.platforms}), "none")
 
 
 @dataclass(frozen=True)

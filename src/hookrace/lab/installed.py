@@ -1,12 +1,12 @@
 """`Installed`, the object through which a scenario controls a running install.
 
-To add an action, add a method here. If it has more than a few steps, put them in a module of `disruptions/`.
+An action that users' scenarios need is a method here, with its steps in a module of `disruptions/`. A step that only
+one built-in situation needs belongs in that situation's folder, and uses `Installed.internals`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import partial
 from typing import Literal
 
 from hookrace.core import phases
@@ -19,7 +19,6 @@ from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
-from hookrace.install.control_plane_reach import REACH_BY_PLATFORM
 from hookrace.install.plan import Server
 from hookrace.install.subject import Subject
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
@@ -32,13 +31,14 @@ from hookrace.lab.disruptions.cluster_restart import ClusterRestart
 from hookrace.lab.disruptions.drain import Drain
 from hookrace.lab.disruptions.drift_correction import DriftCorrection
 from hookrace.lab.disruptions.hang import Hang
-from hookrace.lab.disruptions.node_joining import is_needed_to_join
 from hookrace.lab.disruptions.node_loss import NodeLoss
 from hookrace.lab.disruptions.outage import Outage
 from hookrace.lab.disruptions.pod_deaths import PodDeaths
 from hookrace.lab.disruptions.reapply import Reapply
 from hookrace.lab.disruptions.workload_deletion import WorkloadDeletion
 from hookrace.lab.event_view import EventView
+from hookrace.lab.internals import LabInternals
+from hookrace.lab.probing.blocked_ports import GKE_FIREWALL
 from hookrace.lab.probing.replica_certificates import ReplicaCertificates
 from hookrace.lab.releases.uninstall import Uninstaller, default_uninstall_timeout
 from hookrace.lab.releases.upgrade import Upgrader
@@ -189,16 +189,10 @@ class Installed:
         with self._waiter.blocking_call(has_own_timeout=True):
             self._deployed_version.connectivity.enforce_network_policies()
 
-    def try_the_network_of(self, platform: str) -> None:
-        """Block the API server's connections as `gke`, `eks-overlay` or `istio` would, and record failed calls."""
-        if platform not in REACH_BY_PLATFORM:
-            raise InputError(f"there is no network for {platform!r}. Accepted: {', '.join(REACH_BY_PLATFORM)}.")
-        with self._waiter.blocking_call(has_own_timeout=True):
-            self._deployed_version.connectivity.limit_reach_as_on(platform)
-
     def try_gkes_firewall(self) -> None:
         """Drop the API server's packets where a private GKE cluster would, and record the calls that fail."""
-        self.try_the_network_of("gke")
+        with self._waiter.blocking_call(has_own_timeout=True):
+            self._deployed_version.connectivity.blocked_ports.try_calls(GKE_FIREWALL)
 
     # Disrupting the servers.
 
@@ -281,20 +275,21 @@ class Installed:
         )
         drain.run(self._resolve_timeout(timeout, replacing=True))
 
-    def restart_cluster(self, timeout: Timeout = "auto") -> None:
+    def restart_cluster(
+        self, timeout: Timeout = "auto", *, while_no_pod_runs: Callable[[], object] = lambda: None
+    ) -> None:
         """Remove every pod and start the control plane again, as if all nodes were replaced.
 
         The scenario must have `exclusive=True`. This method returns once Kubernetes' own components are back. Call
-        `wait_until_answering` to wait for the webhook servers.
+        `wait_until_answering` to wait for the webhook servers. `while_no_pod_runs` is called once every pod is
+        gone, and before the API server stops.
         """
         servers, startup = self._deployed_version.servers, self._deployed_version.startup
         restart = ClusterRestart(
             self._connection, self._scope, self._recorder, self._waiter, self._writer, servers, startup
         )
-        to_join = list(filter(is_needed_to_join, self._deployed_version.webhook_status.usable_probes))
-        try_to_join = partial(self._deployed_version.prober.send_and_record, to_join)
         with self._waiter.blocking_call(has_own_timeout=True):
-            restart.run(self._resolve_timeout(timeout) or BASE_TIMEOUT_SECONDS, while_no_pod_runs=try_to_join)
+            restart.run(self._resolve_timeout(timeout) or BASE_TIMEOUT_SECONDS, while_no_pod_runs)
 
     def lose_a_node(self, timeout: Timeout = "auto") -> None:
         """Kill a worker node that runs webhook servers, and wait until Kubernetes marks the node as unreachable.
@@ -423,6 +418,11 @@ class Installed:
             self._uninstaller.uninstall(
                 deployed_version, seconds, namespaces_too=namespaces_too, leftovers_too=leftovers_too
             )
+
+    @property
+    def internals(self) -> LabInternals:
+        """Internal: the objects from which a built-in situation builds its own steps."""
+        return LabInternals(self._connection, self._recorder, self._waiter, self._writer, self._deployed_version)
 
     @property
     def _deployed_version(self) -> DeployedVersion:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from hookrace.analysis import common_advice, cycles
 from hookrace.checks.common.opt_out_labels import unlabelled_kube_system
-from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces, exclude_system_users
+from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces
 from hookrace.checks.common.phrases import join_names, name_webhooks
-from hookrace.checks.common.refused_probes import probe_labels, refused_probes_by_server
 from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.common.server_dependencies import ServerDependency, server_dependencies
 from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_is_untested, server_start_timeout
@@ -16,6 +15,7 @@ from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.checks.restart.node_joining import servers_that_keep_nodes_out
 from hookrace.core import events, phases
 from hookrace.core.result import Step
 from hookrace.core.timeline import first_and_last
@@ -41,8 +41,6 @@ RULE = Rule(
     makes_redundant=SERVER_DOWN_SYMPTOMS,
     caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace), unlabelled_kube_system],
 )
-
-_NEW_NODE = "a new node"
 
 
 @RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP, phase=phases.REBOOT)
@@ -84,29 +82,18 @@ def deadlock_with_new_nodes(evidence: Evidence) -> Iterator[Problem]:
     """Report a server that needs a node to run on, although its webhook keeps every new node from joining."""
     if evidence.missed_deadline and evidence.missed_deadline.reason == "system":
         return  # The same rules already keep a component of Kubernetes from starting.
-    requests = evidence.events_since(phases.REBOOT, events.ProbeSent)
-    on_nodes = [server for server in evidence.servers if not server.replaces_external_server]
-    for refused in refused_probes_by_server(evidence, requests, on_nodes, "system"):
-        if refused.server is None or refused.server not in on_nodes:
-            continue
-        title, name = workload_title(refused.server.ref), refused.webhooks[0].name
-        server_waits = Step(waits=title, on=_NEW_NODE, why="needs a node to run on")
-        node_waits = Step(
-            waits=_NEW_NODE,
-            on=title,
-            why=f"needs the webhook {name} to admit its registration ({probe_labels(refused.events)})",
-        )
-        advice, patch = exclude_system_users(refused.webhooks, name_webhooks(refused.webhooks))
-        yield Problem(
-            evidence.locate_at_configuration(refused.webhooks),
-            f"If all nodes are replaced, this webhook never answers again. {title} {server_waits.why}. But "
-            f"{_NEW_NODE} {node_waits.why}, and that webhook is served by {title}.",
-            advice,
-            refused.events[:4],
-            patch,
-            key_detail="nodes",
-            cycle=[server_waits, node_waits],
-        )
+    sent = evidence.events_since(phases.REBOOT, events.ProbeSent)
+    yield from servers_that_keep_nodes_out(evidence, sent, evidence.servers, "If all nodes are replaced")
+
+
+@RULE.detects(phase=phases.LOSE_NODE)
+def deadlock_with_replacement_node(evidence: Evidence) -> Iterator[Problem]:
+    """Report a server whose pods were all on a lost node, and whose webhook keeps the replacement from joining."""
+    if marked_lost := evidence.timeline.first(events.NodeMarkedLost):
+        sent = evidence.timeline.events(events.ProbeSent, after=marked_lost.t)
+        down = [server for server in evidence.servers if not evidence.count_ready_pods(server)]
+        when = "If its server's node is lost, and no other node can take the server's pod"
+        yield from servers_that_keep_nodes_out(evidence, sent, down, when)
 
 
 @RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)

@@ -10,10 +10,9 @@ from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.rules import Rule
-from hookrace.core import events
 from hookrace.core.kube import Object
-from hookrace.install.control_plane_reach import GKE_PORTS
 from hookrace.install.plan import Server
+from hookrace.lab.probing.blocked_ports import GKE_PORTS, BlockedByFirewall
 from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.strategic_merge import patch_for
 
@@ -40,8 +39,8 @@ _FIELDS_THAT_USE_A_PORT = ("ports", "readinessProbe", "livenessProbe", "startupP
 
 @RULE.detects(FRESH_INSTALL_TIMELINES)
 def ports_that_gke_closes(evidence: Evidence) -> Iterator[Problem]:
-    calls = [call for call in evidence.timeline.events(events.BlockedByFirewall) if call.platform == "gke"]
-    blocked = [(evidence.webhook_with_key(call.key), call) for call in calls if call.error]
+    calls = [call for call in evidence.timeline.events(BlockedByFirewall) if call.platform == "gke"]
+    blocked = [(evidence.webhook_with_key(call.key), call) for call in calls]
     for group in evidence.group_by_server(blocked):
         affected, ports = (
             evidence.locate_at_workload(group.webhooks),

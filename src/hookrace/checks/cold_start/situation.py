@@ -1,9 +1,9 @@
 """The first install, on an empty cluster."""
 
 from hookrace import Lab, Subject
+from hookrace.checks.cold_start.control_plane_reach import REACH_BY_PLATFORM, try_the_networks_of
 from hookrace.checks.common.durations import start_seconds
 from hookrace.checks.framework.situations import INSTALLED, situation
-from hookrace.install.control_plane_reach import REACH_BY_PLATFORM
 
 _CERTIFICATE_DELAY_SECONDS = 3
 
@@ -15,6 +15,7 @@ _CERTIFICATE_DELAY_SECONDS = 3
     state_after=INSTALLED,
     estimated_seconds=9,
     estimate_extra_seconds=start_seconds,
+    platforms=tuple(REACH_BY_PLATFORM),
 )
 def cold_start(lab: Lab, subject: Subject) -> None:
     """Install with a delayed certificate, and record which requests fail during startup and which keep failing."""
@@ -24,6 +25,5 @@ def cold_start(lab: Lab, subject: Subject) -> None:
     release.wait_until_answering()
     release.compare_replicas_certificates()
     release.enforce_network_policies()
-    for platform in sorted(subject.platforms & REACH_BY_PLATFORM.keys()):
-        release.try_the_network_of(platform)
+    try_the_networks_of(subject.platforms, release)
     release.correct_drift()

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from hookrace.checks.cold_start.control_plane_reach import ISTIO_EXCLUDED_PORTS, ISTIO_INCLUDED_PORTS, listed_ports
 from hookrace.checks.common.failing_calls import FRESH_INSTALL_TIMELINES
 from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.rules import Rule
-from hookrace.core import events
 from hookrace.core.kube import Object, annotations_of
-from hookrace.install.control_plane_reach import ISTIO_EXCLUDED_PORTS, ISTIO_INCLUDED_PORTS, listed_ports
+from hookrace.lab.probing.blocked_ports import BlockedByFirewall
 from hookrace.manifests.pod_templates import template_of
 from hookrace.manifests.strategic_merge import patch_for
 
@@ -33,7 +33,7 @@ RULE = Rule(
 )
 
 _KUBELET_PORT = 10250
-BlockedCalls = ServerEvents[events.BlockedByFirewall]
+BlockedCalls = ServerEvents[BlockedByFirewall]
 
 
 @RULE.detects(FRESH_INSTALL_TIMELINES)
@@ -92,7 +92,7 @@ def _annotation_that_spares(annotations: dict[str, str], ports: list[str]) -> tu
 
 def _blocked_servers(evidence: Evidence, platform: str) -> Iterator[tuple[BlockedCalls, Object]]:
     """Yield the calls to each server that the platform blocked, and the server's workload."""
-    calls = [event for event in evidence.timeline.events(events.BlockedByFirewall) if event.platform == platform]
+    calls = [event for event in evidence.timeline.events(BlockedByFirewall) if event.platform == platform]
     for blocked in evidence.group_by_server((evidence.webhook_with_key(call.key), call) for call in calls):
         if blocked.server:
             yield blocked, evidence.workload_of(blocked.server)

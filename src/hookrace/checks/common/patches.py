@@ -16,10 +16,10 @@ NO_PATCH_NEEDS_CODE_CHANGE = Patch(
 )
 NO_PATCH_FOR_ORDERING = Patch(no_patch_reason="only you can decide in which step each object should be applied")
 
-_SYSTEM_GROUPS = ["system:nodes", "system:bootstrappers", "system:serviceaccounts:kube-system"]
+SYSTEM_GROUPS = ["system:nodes", "system:bootstrappers", "system:serviceaccounts:kube-system"]
 NOT_A_SYSTEM_USER = {
     "name": "spare-the-system-users",
-    "expression": f"!request.userInfo.groups.exists(group, group in {_SYSTEM_GROUPS})",
+    "expression": f"!request.userInfo.groups.exists(group, group in {SYSTEM_GROUPS})",
 }
 _NOT_THE_API_SERVER = {
     "name": "spare-the-api-server",

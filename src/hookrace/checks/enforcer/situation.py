@@ -12,6 +12,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
     state_before=INSTALLED,
     needs=["admission-webhook", "installer"],
     estimated_seconds=1,
+    platforms=["aks"],
     implied_platform="aks",
     exclusive=False,
 )

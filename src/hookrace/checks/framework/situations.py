@@ -55,6 +55,7 @@ class Situation:
     estimate_install_seconds: Callable[[Subject], float]
     once_per_release: bool
     runs_without_webhooks: Callable[[Subject], bool]
+    platforms: Sequence[str]
     implied_platform: str
     exclusive: bool
     workers: int
@@ -125,6 +126,7 @@ def situation(
     estimate_install_seconds: Callable[[Subject], float] = no_extra_time,
     once_per_release: bool = False,
     runs_without_webhooks: Callable[[Subject], bool] = never,
+    platforms: Sequence[str] = (),
     implied_platform: str = "",
     exclusive: bool = True,
     workers: int = 0,
@@ -148,6 +150,7 @@ def situation(
         estimate_install_seconds: Returns the time to add if no cluster with the running install can be reused.
         once_per_release: True to run the situation separately for each release, while the other releases keep running.
         runs_without_webhooks: Returns True if the situation is worth running even when no webhook can be called.
+        platforms: The values of `--platform` that change what the situation does or reports.
         implied_platform: The `--platform` that is assumed when `--only` names this situation.
         exclusive: False if `hookrace run` may run other scenarios on the same cluster at the same time.
             `hookrace check` never does that.
@@ -169,6 +172,7 @@ def situation(
             estimate_install_seconds=estimate_install_seconds,
             once_per_release=once_per_release,
             runs_without_webhooks=runs_without_webhooks,
+            platforms=platforms,
             implied_platform=implied_platform,
             exclusive=exclusive,
             workers=workers,

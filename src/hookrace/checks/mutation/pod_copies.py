@@ -7,7 +7,7 @@ from hookrace import Lab
 from hookrace.checks.mutation.sample_pods import admit
 from hookrace.core.error_classifier import classify_error
 from hookrace.core.events import TimelineEvent
-from hookrace.core.kube import Object
+from hookrace.core.kube import Object, namespace_of
 
 _LISTS_OF_A_POD = ("initContainers", "containers", "volumes")
 _LISTS_OF_A_CONTAINER = ("env", "envFrom", "args", "volumeMounts", "ports")
@@ -28,7 +28,11 @@ def send_a_copy(lab: Lab, admitted: Object, first_mutated_by: list[str], name: s
     if reply.code == HTTPStatus.UNPROCESSABLE_ENTITY and not classify_error(reply.message).denied:
         text = f"the copy of a mutated pod is mutated again, and is then invalid: {reply.message}"
         lab.record("pod-mutated-again", text, bad=True, webhooks=first_mutated_by, longer_lists=[], error=reply.message)
-    elif reply.obj and (longer := sorted(set(_longer_lists(admitted["spec"], reply.obj["spec"])))):
+    elif not reply.obj:
+        why = "the copy was rejected"
+        text = f"hookrace did not test a second mutation of a pod, because {why}: {reply.message}"
+        lab.record("not-tried", text, what=f"the copy of a mutated pod in {namespace_of(admitted)}", why=why)
+    elif longer := sorted(set(_longer_lists(admitted["spec"], reply.obj["spec"]))):
         text = f"the copy of a mutated pod gets more items in {', '.join(longer)}"
         lab.record("pod-mutated-again", text, bad=True, webhooks=mutated_by, longer_lists=longer)
 

@@ -23,12 +23,23 @@ def send_with_recent_fields(lab: Lab, pod: Object, name: str) -> None:
     spec = _with_recent_fields(pod["spec"])
     reply, mutated_by = admit(lab, pod | {"spec": spec}, name)
     if not reply.obj:
-        why = "the pod was rejected"
-        text = f"hookrace did not test a pod with recent fields, because {why}: {reply.message}"
-        lab.record("not-tried", text, what=f"a pod with recent fields in {namespace_of(pod)}", why=why)
-    elif mutated_by and (dropped := sorted(_fields_that_kubernetes_keeps(lab, spec) - _fields_in(reply.obj["spec"]))):
+        _record_not_tried(lab, pod, "the pod was rejected", reply.message)
+        return
+    if not mutated_by:
+        return
+    # The control: an older API server drops the same fields from a PodTemplate, which is no fault of a webhook.
+    template = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": _SIDECAR}, "template": {"spec": spec}}
+    control = lab.dry_run(template)
+    if not control.obj:
+        _record_not_tried(lab, pod, "the PodTemplate to compare it with was rejected", control.message)
+    elif dropped := sorted(_fields_in(control.obj["template"]["spec"]) - _fields_in(reply.obj["spec"])):
         text = f"a pod is admitted without its {', '.join(dropped)}"
         lab.record("pod-fields-dropped", text, bad=True, webhooks=mutated_by, fields=dropped)
+
+
+def _record_not_tried(lab: Lab, pod: Object, why: str, message: str) -> None:
+    text = f"hookrace did not test a pod with recent fields, because {why}: {message}"
+    lab.record("not-tried", text, what=f"a pod with recent fields in {namespace_of(pod)}", why=why)
 
 
 def _with_recent_fields(original: Object) -> Object:
@@ -57,9 +68,3 @@ def _fields_in(spec: Object) -> set[str]:
         "spec.schedulingGates": _GATE in spec.get("schedulingGates", []),
     }
     return {field for field, value in is_present.items() if value}
-
-
-def _fields_that_kubernetes_keeps(lab: Lab, spec: Object) -> set[str]:
-    """An older API server drops the same fields from a PodTemplate as from a Pod, which is no fault of a webhook."""
-    template = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": _SIDECAR}, "template": {"spec": spec}}
-    return _fields_in(dig(lab.dry_run(template).obj, "template", "spec", default={}))

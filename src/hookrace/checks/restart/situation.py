@@ -3,6 +3,7 @@
 from hookrace import Lab, Subject
 from hookrace.checks.common.install_steps import without_startup_delay
 from hookrace.checks.framework.situations import CHANGED, INSTALLED, situation
+from hookrace.checks.restart.node_joining import try_to_join
 from hookrace.core.scenario_spec.scenario import State
 
 
@@ -23,5 +24,5 @@ def _state_after_restart(subject: Subject) -> State:
 def restart(lab: Lab, subject: Subject) -> None:
     """Remove every pod and restart the control plane, as happens when all nodes are replaced."""
     release = lab.install(without_startup_delay(subject))
-    release.restart_cluster()
+    release.restart_cluster(while_no_pod_runs=lambda: try_to_join(release))
     release.wait_until_answering()

@@ -9,6 +9,8 @@ from hookrace.checks.framework.caveats import simulated_deploy_tool
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem
 from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.checks.namespace_deleted import events as namespace_deleted
+from hookrace.checks.namespace_deleted.leftovers import webhooks_without_a_namespace
 from hookrace.core import phases
 from hookrace.core.error_classifier import CallError
 from hookrace.core.migration import LegacyKey
@@ -16,11 +18,11 @@ from hookrace.core.migration import LegacyKey
 RULE = Rule(
     "orphaned-webhook",
     "warning",
-    situations=["upgrade", "uninstall"],
+    situations=["upgrade", "uninstall", "namespace-deleted"],
     description=(
         "After an upgrade or an uninstall, a webhook configuration or a CRD's conversion webhook remains, but its "
         "server is gone. The finding is info if a chart keeps its CRDs on purpose, and an error if the release cannot "
-        "be installed again."
+        "be installed again. It is also info after `kubectl delete namespace`, which leaves every configuration behind."
     ),
     how_detected="After the upgrade or the uninstall, hookrace sends a request that matches each remaining webhook.",
     how_to_fix=(
@@ -58,6 +60,11 @@ def orphan_blocks_second_install(evidence: Evidence) -> Iterator[Problem]:
                 makes_redundant=_FAILURES_OF_A_SECOND_INSTALL,
                 report_only_if_root_cause=True,
             )
+
+
+@RULE.detects(phase=namespace_deleted.PHASE, caveats=())
+def orphaned_by_namespace_deletion(evidence: Evidence) -> Iterator[Problem]:
+    yield from webhooks_without_a_namespace(evidence)
 
 
 def _orphans_by_cause(evidence: Evidence) -> list[list[OrphanedConfiguration]]:

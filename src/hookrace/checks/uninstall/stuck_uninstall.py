@@ -9,6 +9,8 @@ from hookrace.checks.framework.caveats import after_interrupted_install, simulat
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem, Symptom
 from hookrace.checks.framework.rules import Rule
+from hookrace.checks.namespace_deleted import events as namespace_deleted
+from hookrace.checks.namespace_deleted.stuck_objects import deletions_that_cannot_finish
 from hookrace.core import events, phases
 from hookrace.core.kube import describe
 from hookrace.core.timeline import first_and_last
@@ -16,13 +18,20 @@ from hookrace.core.timeline import first_and_last
 RULE = Rule(
     "stuck-uninstall",
     "error",
-    situations=["uninstall", "interrupted"],
+    situations=["uninstall", "namespace-deleted", "interrupted"],
     description=(
         "The release cannot be uninstalled, or cannot be installed again. Usually the webhook server is deleted "
-        "first, and its webhook then blocks the deletion of the remaining objects."
+        "first, and its webhook then blocks the deletion of the remaining objects. After `kubectl delete namespace`, "
+        "the finding is a warning, or info if no change to the install would help."
     ),
-    how_detected="hookrace creates some objects, and then uninstalls the release as Helm or kubectl does.",
-    how_to_fix="Delete the webhook configuration before any other object.",
+    how_detected=(
+        "hookrace creates some objects, and then uninstalls the release as Helm or kubectl does. It also deletes the "
+        "servers' namespace without an uninstall, and then tries to remove the finalizers that remain."
+    ),
+    how_to_fix=(
+        "Delete the webhook configuration before any other object. Use matchConditions to exclude the updates of "
+        "objects that are being deleted."
+    ),
     makes_redundant=[Symptom.UNFINISHED_SITUATION],
     caveats=[simulated_deploy_tool, after_interrupted_install, UnrunJobs(hooks=["pre-delete", "post-delete"])],
 )
@@ -36,6 +45,11 @@ def failed_uninstall(evidence: Evidence) -> Iterator[Problem]:
         yield _refused_by_own_webhook(evidence, failures)
     elif tool_failure and (left_behind or tool_failure.verb == "install"):
         yield _failed_in_hooks(evidence, tool_failure, left_behind)
+
+
+@RULE.detects(phase=namespace_deleted.PHASE, caveats=())
+def stuck_after_namespace_deletion(evidence: Evidence) -> Iterator[Problem]:
+    yield from deletions_that_cannot_finish(evidence)
 
 
 def _refused_by_own_webhook(evidence: Evidence, failures: UninstallFailures) -> Problem:

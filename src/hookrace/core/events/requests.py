@@ -93,17 +93,6 @@ class WebhookNotReached(TimelineEvent, kind="webhook-not-reached"):
     message: str  # why no request reached the webhook
 
 
-class BlockedByFirewall(EventWithError, kind="firewalled"):
-    """A call failed while hookrace blocked a pod's port, which a platform's control plane cannot reach.
-
-    `error` is empty in the results of older hookrace versions that made no such call.
-    """
-
-    key: str  # the webhook's key, which identifies it within the install
-    port: int  # the blocked port of the pod
-    platform: str = "gke"  # the value of --platform
-
-
 class ConversionLostFields(TimelineEvent, kind="conversion-loses"):
     """An object lost fields as it was converted to another version and back."""
 

@@ -1,19 +1,14 @@
 """Tests whether suspected misconfigurations, NetworkPolicies and platforms' networks really make webhook calls fail."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-
 from hookrace.core import events
-from hookrace.core.kube import dig, reference
 from hookrace.driver.connection import Connection
 from hookrace.driver.waiter import Waiter
-from hookrace.install.control_plane_reach import REACH_BY_PLATFORM
 from hookrace.install.model import Install
 from hookrace.install.plan import Misconfiguration
 from hookrace.install.probes import Probe
+from hookrace.lab.probing.blocked_ports import BlockedPorts, blocking
 from hookrace.lab.probing.prober import Prober
 from hookrace.lab.probing.webhook_status import WebhookStatus
-from hookrace.manifests.manifest import ServiceRef
 from hookrace.recording.recorder import Recorder
 
 # How long kube-proxy gets to program new endpoints, so that its delay is not mistaken for a misconfiguration.
@@ -42,6 +37,7 @@ class ConnectivityChecks:
         self._install = install
         self._prober = prober
         self._status = status
+        self.blocked_ports = BlockedPorts(connection, recorder, install, prober, status)
 
     def try_misconfigurations(self) -> None:
         """Test each misconfiguration that this cluster can reproduce, and mark the failing webhooks as broken."""
@@ -56,45 +52,8 @@ class ConnectivityChecks:
             if misconfiguration.blocked_service and not self._status.broken_keys.issuperset(
                 misconfiguration.webhook_keys
             ):
-                with self._blocking(misconfiguration.blocked_service):
+                with blocking(self._connection, self._recorder, misconfiguration.blocked_service):
                     self._record_failure(misconfiguration)
-
-    def limit_reach_as_on(self, platform: str) -> None:
-        """Block the API server's connections to the ports that it cannot reach there, and record the failed calls."""
-        reach, install = REACH_BY_PLATFORM[platform], self._install
-        workloads = {document.ref: document.obj for document in install.documents}
-        pod_ports = {
-            key: port
-            for server in install.servers
-            for key, port in server.port_by_webhook.items()
-            if not server.replaces_external_server and not reach.reaches(workloads[server.ref], port, install.manifest)
-        }
-        keys_by_service: dict[ServiceRef, list[str]] = {}
-        for webhook in self._install.webhooks:
-            if webhook.service and webhook.key in pod_ports and webhook.key not in self._status.broken_keys:
-                keys_by_service.setdefault(webhook.service, []).append(webhook.key)
-        # Block one Service port at a time, so that one webhook's failure does not hide the failure of another.
-        for service, keys in keys_by_service.items():
-            error = self._call_while_blocked(service, keys, resets=reach.resets_connections)
-            if not self._install.webhooks_named_in(error).isdisjoint(keys):
-                for key in keys:
-                    self._record_out_of_reach(key, pod_ports[key], platform, error)
-
-    def _call_while_blocked(self, service: ServiceRef, keys: Sequence[str], *, resets: bool) -> str:
-        confirmed = [key for key in keys if key in self._status.confirmed_probes]
-        if not confirmed:
-            return ""
-        live_service = service._replace(namespace=self._install.renaming.rename_namespace(service.namespace))
-        with self._blocking(live_service, resets=resets):
-            return self._prober.call_error_of_webhook(confirmed[0])
-
-    def _record_out_of_reach(self, key: str, port: int, platform: str, error: str) -> None:
-        text = f"webhook {self._install.webhook(key).name} is called on port {port}, which {platform} blocks"
-        self._recorder.add(
-            events.BlockedByFirewall(
-                lane="webhook", text=text, bad=True, key=key, port=port, platform=platform, error=error
-            )
-        )
 
     def _record_failure(self, misconfiguration: Misconfiguration) -> bool:
         """Record the first persistently failing call to the misconfigured webhooks. Return True if a call failed."""
@@ -162,34 +121,6 @@ class ConnectivityChecks:
             if error := self._prober.call_error(probe, key):
                 return error
         return ""
-
-    @contextmanager
-    def _blocking(self, service: ServiceRef, *, resets: bool = False) -> Iterator[None]:
-        """Drop the API server's packets to a Service or, with `resets`, answer them with a TCP reset.
-
-        This simulates a network plugin, a firewall or a sidecar. The kubelet's probes do not use the Service, so they
-        still pass.
-        """
-        live = self._connection.api.find(reference("v1", "Service", service.name, service.namespace))
-        address = dig(live, "spec", "clusterIP")
-        if address in (None, "None"):
-            yield
-            return
-        match = f"-p tcp -m conntrack --ctorigdst {address} --ctorigdstport {service.port}"
-        # A packet that is dropped in OUTPUT fails its sender at once, and REJECT exists only in the filter table.
-        table, rule = (
-            ("filter", f"OUTPUT {match} --ctdir ORIGINAL -j REJECT --reject-with tcp-reset")
-            if resets
-            else ("mangle", f"POSTROUTING {match} -j DROP")
-        )
-        cluster = self._connection.cluster
-        cluster.engine.execute(cluster.control_plane, f"iptables -w -t {table} -I {rule}")
-        effect = "answered with a reset" if resets else "dropped"
-        self._recorder.add(events.Action(text=f"packets from the API server to Service/{service.name} are {effect}"))
-        try:
-            yield
-        finally:
-            cluster.engine.execute(cluster.control_plane, f"iptables -w -t {table} -D {rule}")
 
 
 def misconfigurations_that_fail_on_kind(install: Install) -> list[Misconfiguration]:

@@ -16,7 +16,7 @@ _STATUS_STYLES = {"passed": "bold green", "failed": "bold red", "not-run": "bold
 _WHERE_ELSE = "see report.html"
 # With these limits, a check that has no errors or warnings fits on one screen.
 _MAX_MINOR_FINDINGS = 3
-_MAX_ASSUMPTIONS = 3
+_MAX_ASSUMPTIONS = 2
 _MAX_NOT_TESTED = 3
 _MAX_MINOR_TEXT_LENGTH = 120
 _MAX_WAITS_PER_SPAN = 5

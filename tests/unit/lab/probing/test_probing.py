@@ -8,6 +8,7 @@ from hookrace.core import events
 from hookrace.core.errors import InputError
 from hookrace.core.kube import reference
 from hookrace.driver.scenario_errors import WaitFailed
+from hookrace.lab.probing.blocked_ports import BlockedByFirewall
 from hookrace.lab.probing.call_counters import read_call_counts
 from hookrace.manifests.manifest import conversion_key
 
@@ -95,7 +96,7 @@ def test_a_port_that_gke_keeps_closed_is_recorded(bench):
     installed = bench.lab.install(bench.subject(gate()))
     drop_calls_while_a_rule_is_in_place(bench)
     installed.try_gkes_firewall()
-    (firewalled,) = bench.events(events.BlockedByFirewall)
+    (firewalled,) = bench.events(BlockedByFirewall)
     assert (firewalled.port, firewalled.platform, bool(firewalled.error)) == (8443, "gke", True)
 
 

@@ -1,33 +1,19 @@
 """Which ports of a webhook server's pods the API server can reach, on each platform that limits them."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Collection
 
 from hookrace.core.kube import Object, annotations_of, dig, labels_of, namespace_of
+from hookrace.lab.installed import Installed
+from hookrace.lab.probing.blocked_ports import GKE_FIREWALL, Reach
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.pod_templates import pod_spec_of, template_of
 
-# From Google's "Automatically created firewall rules", for the rule gke-[cluster-name]-[cluster-hash]-master.
-GKE_PORTS = (443, 10250)
 # From Istio's "Resource Annotations", "Installing the Sidecar" and "PeerAuthentication".
 ISTIO_EXCLUDED_PORTS = "traffic.sidecar.istio.io/excludeInboundPorts"
 ISTIO_INCLUDED_PORTS = "traffic.sidecar.istio.io/includeInboundPorts"
 _ISTIO_INJECT = "sidecar.istio.io/inject"
 _ISTIO_ROOT_NAMESPACE = "istio-system"
 _NAMESPACES_WITHOUT_SIDECARS = ("kube-system", "kube-public")
-
-
-class Reach(NamedTuple):
-    """What a platform's control plane can reach."""
-
-    # Takes the server's workload as the user wrote it, the pod's port, and the whole input.
-    reaches: Callable[[Object, int, Manifest], bool]
-    # True if something else answers at a port that is out of reach, and ends the connection. False if packets are lost.
-    resets_connections: bool = False
-
-
-def _gke_reaches(workload: Object, port: int, manifest: Manifest) -> bool:
-    return port in GKE_PORTS
 
 
 def _eks_reaches_overlay(workload: Object, port: int, manifest: Manifest) -> bool:
@@ -84,9 +70,18 @@ def _mutual_tls_mode(workload: Object, port: int, manifest: Manifest) -> str:
     return next((str(mode) for mode in modes if mode not in (None, "UNSET")), "STRICT")
 
 
-# By the value of --platform.
-REACH_BY_PLATFORM = {
-    "gke": Reach(_gke_reaches),
-    "eks-overlay": Reach(_eks_reaches_overlay),
-    "istio": Reach(_reaches_into_istio, resets_connections=True),
-}
+_PLATFORMS = (
+    GKE_FIREWALL,
+    Reach("eks-overlay", _eks_reaches_overlay),
+    Reach("istio", _reaches_into_istio, resets_connections=True),
+)
+REACH_BY_PLATFORM = {reach.platform: reach for reach in _PLATFORMS}
+
+
+def try_the_networks_of(platforms: Collection[str], release: Installed) -> None:
+    """Block the API server's connections as each of these platforms would, and record the calls that fail."""
+    internals = release.internals
+    with internals.waiter.blocking_call(has_own_timeout=True):
+        for reach in _PLATFORMS:
+            if reach.platform in platforms:
+                internals.deployed_version.connectivity.blocked_ports.try_calls(reach)

@@ -3,7 +3,7 @@
 import pytest
 from unit.samples import obj
 
-from hookrace.install.control_plane_reach import ISTIO_EXCLUDED_PORTS, ISTIO_INCLUDED_PORTS, REACH_BY_PLATFORM
+from hookrace.checks.cold_start.control_plane_reach import ISTIO_EXCLUDED_PORTS, ISTIO_INCLUDED_PORTS, REACH_BY_PLATFORM
 from hookrace.install.scenario_objects import manifest_of
 
 

@@ -1,0 +1,1 @@
+"""The situation `namespace-deleted`. The rules for its findings are in `checks/uninstall`."""
