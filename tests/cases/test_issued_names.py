@@ -4,7 +4,7 @@ from base64 import b64encode
 
 import pytest
 from e2e.check_command import check_all
-from installs import images
+from installs import images, real_server_faults
 from installs.inputs import Install, Run
 
 from hookrace.stand_ins.pki import Authority
@@ -64,3 +64,10 @@ def test_the_right_name_has_no_error(checked):
         [],
         [True] * 2,
     )
+
+
+def test_a_program_that_was_not_told_of_its_renamed_service_has_the_wrong_certificate(tmp_path):
+    name = "service-renamed-program-not-told"
+    fault = real_server_faults.PUBLICLY_REPORTED_FAULTS[name]
+    checked = check_all(fault.runs(name), tmp_path, "issued-names")
+    fault.assert_found_and_cleared(checked[name], checked[f"{name}-fixed"])

@@ -40,12 +40,19 @@ def test_a_nodes_registration_is_a_step_of_the_deadlock(checked):
     ]
 
 
-@pytest.mark.parametrize("name", NODE_LOSS_FAULTS)
-def test_a_lost_node_cannot_be_replaced_while_the_webhook_refuses_nodes(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "waits_for"),
+    [
+        ("replacement-cannot-join", "a new node"),
+        ("leases-cannot-be-renewed", "kube-controller-manager"),
+        ("node-cannot-be-marked", "kube-controller-manager"),
+    ],
+)
+def test_a_lost_node_cannot_be_replaced_while_the_webhook_refuses_nodes_or_leases(tmp_path, name, waits_for):
     fault = NODE_LOSS_FAULTS[name]
     checked = check_all(fault.runs(name), tmp_path, "node-joining")
     fault.assert_found_and_cleared(checked[name], checked[f"{name}-fixed"])
-    assert "a new node" in [step.on for step in checked[name].only_finding("deadlock").cycle]
+    assert waits_for in [step.on for step in checked[name].only_finding("deadlock").cycle]
 
 
 # Kong/charts#1210

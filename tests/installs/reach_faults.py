@@ -39,6 +39,10 @@ FAULTS = {
 }
 
 _LEASE_RULE = "{apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases]}"
+_NODE_STATUS_RULE = "{apiGroups: [''], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}"
+_SPARE_KUBERNETES = (
+    "matchConditions: [{name: people, expression: \"!request.userInfo.username.startsWith('system:')\"}]"
+)
 # These faults need worker nodes, and are not recorded.
 NODE_LOSS_FAULTS = {
     "replacement-cannot-join": replace(FAULTS["nodes-cannot-join"], situation="node-loss", nodes=2),
@@ -48,6 +52,14 @@ NODE_LOSS_FAULTS = {
         "node-loss",
         BASE_INSTALL.edited((WIDGET_RULE, _LEASE_RULE)),
         (add_webhook_field(EXCLUDE_NAMESPACES % "kube-system, kube-node-lease"),),
+        nodes=2,
+    ),
+    "node-cannot-be-marked": Fault(
+        "deadlock",
+        "error",
+        "node-loss",
+        BASE_INSTALL.edited((WIDGET_RULE, _NODE_STATUS_RULE)),
+        (add_webhook_field(_SPARE_KUBERNETES),),
         nodes=2,
     ),
 }

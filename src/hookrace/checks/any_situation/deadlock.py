@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hookrace.analysis import common_advice, cycles
 from hookrace.checks.common.opt_out_labels import unlabelled_kube_system
-from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces
+from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces, exclude_system_users
 from hookrace.checks.common.phrases import join_names, name_webhooks
 from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.common.server_dependencies import ServerDependency, server_dependencies
@@ -44,20 +44,31 @@ RULE = Rule(
 
 
 @RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP, phase=phases.REBOOT)
-def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
+def deadlock_after_restart(evidence: Evidence) -> Iterator[Problem]:
+    return _deadlock_with_kubernetes(evidence, phases.REBOOT, "After a restart of the cluster")
+
+
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP, phase=phases.LOSE_NODE)
+def deadlock_after_node_loss(evidence: Evidence) -> Iterator[Problem]:
+    return _deadlock_with_kubernetes(evidence, phases.LOSE_NODE, "After the loss of its server's node")
+
+
+def _deadlock_with_kubernetes(evidence: Evidence, phase: str, when: str) -> Iterator[Problem]:
     """Report a server that needs a Kubernetes component, which cannot start because the server's webhook blocks it."""
     timeout = evidence.missed_deadline
     if not timeout or timeout.reason != "system":
         return
     component = timeout.ref.name
     is_api_server = component == system_components.API_SERVER
-    for refused in evidence.group_by_server(_refusals_of_component(evidence, component)):
+    for refused in evidence.group_by_server(_refusals_of_component(evidence, phase, component)):
         server, webhooks = refused.server, refused.webhooks
         # A server outside the cluster keeps running through the restart, so it depends only on the API server.
         if server is None or (server.replaces_external_server and not is_api_server):
             continue
         if is_api_server:
             advice, patch = exclude_api_server(webhooks)
+        elif not refused.events[-1].namespace:  # A namespaceSelector does not apply to a Node.
+            advice, patch = exclude_system_users(webhooks, name_webhooks(webhooks))
         else:
             advice = common_advice.exclude_namespaces(["kube-system"], webhooks, name_webhooks(webhooks))
             patch = exclude_namespaces(webhooks, ["kube-system"])
@@ -66,7 +77,7 @@ def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
         component_waits = Step(waits=component, on=title, why=_needs_admission(webhooks[0], refused.events[-1]))
         yield Problem(
             evidence.locate_at_configuration(webhooks),
-            f"After a restart of the cluster, this webhook never answers again. {title} {server_waits.why}. But "
+            f"{when}, this webhook never answers again. {title} {server_waits.why}. But "
             f"{'the API server' if is_api_server else component} {component_waits.why}, and that webhook is served by "
             f"{title}.",
             advice,
@@ -106,8 +117,10 @@ def deadlock_between_servers(evidence: Evidence) -> Iterator[Problem]:
         yield _cycle_of_servers(evidence, timeout, cycle, among_members)
 
 
-def _refusals_of_component(evidence: Evidence, component: str) -> Iterator[tuple[Webhook, events.Admission]]:
-    for request in evidence.events_since(phases.REBOOT, events.Admission):
+def _refusals_of_component(
+    evidence: Evidence, phase: str, component: str
+) -> Iterator[tuple[Webhook, events.Admission]]:
+    for request in evidence.events_since(phase, events.Admission):
         if system_components.component_blocked_by(request) != component:
             continue
         first_to_refuse = evidence.webhook_called_by(request)

@@ -4,8 +4,8 @@ from collections import Counter
 
 from hookrace.cluster.cluster import Cluster
 from hookrace.core import events, phases
-from hookrace.core.errors import InputError
-from hookrace.core.kube import Object, dig, has_condition
+from hookrace.core.errors import InputError, MachineError
+from hookrace.core.kube import Object, dig, has_condition, reference
 from hookrace.driver.pods import node_of
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
@@ -17,6 +17,7 @@ from hookrace.lab.servers.pod_replacement import PodReplacement
 from hookrace.lab.servers.server_set import ServerPod, ServerSet
 from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.recording.recorder import Recorder
+from hookrace.recording.system_components import CONTROLLERS, component_blocked_by
 
 _REQUESTS_PER_SECOND = 8
 # kube-controller-manager marks a node as unreachable after 40 or 50 s, depending on its version.
@@ -68,15 +69,27 @@ class NodeLoss:
         self._answers.wait([], timeout, patience=None)
         with self._traffic.sending(_REQUESTS_PER_SECOND):
             self._kill(node)
-            self._waiter.wait(
-                lambda: self._recorder.events(events.NodeMarkedLost),
-                _NODE_UNREACHABLE_SECONDS,
-                what="Kubernetes to mark the node as lost",
-                reason="event",
-            )
+            self._wait_until_marked_as_lost()
             self._waiter.holds_within(_SETTLE_SECONDS, lambda: not self._has_ready_pod(node))
             self._waiter.holds_within(_SETTLE_SECONDS, self._survivors_answer, poll=0.5)
         self._servers.give_up_on([server.key for server in self._servers.expected_to_work])
+
+    def _wait_until_marked_as_lost(self) -> None:
+        first_event_index = len(self._recorder.recorded_events)
+        with self._waiter.blocking_call(has_own_timeout=True), self._waiter.measuring("the node to be marked as lost"):
+            if self._waiter.holds_within(
+                _NODE_UNREACHABLE_SECONDS, lambda: self._recorder.events(events.NodeMarkedLost)
+            ):
+                return
+        requests = self._recorder.events(events.Admission, first_event_index)
+        if not any(component_blocked_by(request) == CONTROLLERS for request in requests):
+            raise MachineError(f"Kubernetes did not mark the node as lost within {_NODE_UNREACHABLE_SECONDS} s")
+        raise self._waiter.record_failed_wait(
+            f"{CONTROLLERS} is blocked by a webhook, and does not mark the node as lost",
+            "system",
+            reference("", "Component", CONTROLLERS),
+            waited=_NODE_UNREACHABLE_SECONDS,
+        )
 
     def _move_a_pod_of_each_server_to(self, node: str, timeout: float) -> None:
         present = self._server_keys_on(node)
