@@ -20,9 +20,11 @@ from hookrace.report import store
 from hookrace.scenarios import catalog
 
 ROOT, FOLDER = Path(__file__).parents[2], Path(__file__).with_name("released")
-RELEASED = json.loads((FOLDER / "surface-e65e69a.json").read_text())
+RELEASED = json.loads((FOLDER / "surface-b3cb331.json").read_text())
 # No ordering means "verified" for a list of objects, as tests/e2e shows.
 CHANGED_DEFAULTS = {("Lab.install", "ordering"): "None"}
+# The release's code had this parameter, but its docs did not.
+UNDOCUMENTED_PARAMETERS = {("Installed.try_gkes_firewall", "closed")}
 
 
 @pytest.mark.parametrize("name", RELEASED["signatures"])
@@ -35,6 +37,8 @@ def test_a_released_signature_keeps_its_parameters_and_defaults(name):
     ]
     by_name = {parameter.name: parameter for parameter in parameters}
     for position, (argument, kind, *default) in enumerate(RELEASED["signatures"][name]):
+        if (name, argument) in UNDOCUMENTED_PARAMETERS:
+            continue
         parameter = by_name.pop(argument)
         assert parameter.kind.name == kind
         if kind == "POSITIONAL_OR_KEYWORD":
