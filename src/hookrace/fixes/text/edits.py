@@ -74,7 +74,7 @@ class EditedText:
 
 def _slice(pieces: Sequence[_Piece], start: int, end: int) -> list[_Piece]:
     """Return the pieces that make up the text between two offsets. Only the first and the last need trimming."""
-    offsets = [0, *accumulate(len(piece) for piece in pieces)]
+    offsets = [0, *accumulate(map(len, pieces))]
     first = bisect_right(offsets, start) - 1
     selected = list(pieces[first : bisect_left(offsets, end)])
     if selected:

@@ -3,10 +3,12 @@
 A YAML library cannot be used for this, because every library reformats some files when it loads and dumps them.
 """
 
+import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import yaml
@@ -327,4 +329,7 @@ class YamlEditor:
 
 def _line_starts(text: str) -> list[int]:
     """Return the offset of each line, followed by the length of the text."""
-    return [0, *(newline.end() for newline in re.finditer("\n", text)), len(text)]
+    # This runs on the whole file for every fix, so it avoids a Python loop.
+    lines = io.StringIO(f"{text}\n", newline="\n")
+    *starts, _ = accumulate(map(len, lines), initial=0)
+    return [*starts, len(text)]
