@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections import Counter
 from pathlib import Path
 from urllib.parse import quote
 
@@ -22,6 +23,7 @@ def render(result: Result) -> str:
     # Accepted findings are left out: GitHub ignores SARIF's suppressions, and would show them as open alerts.
     findings = by_severity(finding for finding in result.findings if finding.accepted is None)
     rule_ids = list(dict.fromkeys(finding.id for finding in findings))
+    findings_by_line = Counter(map(_line_of, findings))
     driver = {
         "name": "hookrace",
         "version": result.environment.hookrace or "unknown",
@@ -34,7 +36,10 @@ def render(result: Result) -> str:
         "tool": {"driver": driver},
         "invocations": [invocation],
         "properties": {"status": result.status},
-        "results": [_sarif_result(finding, rule_ids.index(finding.id)) for finding in findings],
+        "results": [
+            _sarif_result(finding, rule_ids.index(finding.id), shares_its_line=findings_by_line[_line_of(finding)] > 1)
+            for finding in findings
+        ],
     }
     document = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(document, indent=1)
@@ -52,7 +57,13 @@ def _sarif_rule(rule_id: str) -> Object:
     }
 
 
-def _sarif_result(finding: Finding, rule_index: int) -> Object:
+def _line_of(finding: Finding) -> tuple[str, str, int]:
+    """Return the rule, the file and the line, from which the upload-sarif action would derive an alert's identity."""
+    file = annotated_file(finding)
+    return finding.id, file.path, file.line or 1
+
+
+def _sarif_result(finding: Finding, rule_index: int, *, shares_its_line: bool) -> Object:
     message = f"{finding.about}: {finding.summary} Fix: {finding.fix}"
     if finding.basis:
         message += f" Basis: {finding.basis}."
@@ -60,15 +71,18 @@ def _sarif_result(finding: Finding, rule_index: int) -> Object:
     if file.hidden_location:
         message += f" In: {file.hidden_location}."
     key = finding.key or f"{finding.id}:{finding.webhook}"
-    # GitHub tells alerts apart by this fingerprint alone. Without it, findings on the same line would merge.
-    line_hash = f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]}:1"
+    fingerprints = {"hookrace/v1": key}
+    # GitHub tells the alerts of a rule apart by primaryLocationLineHash alone. upload-sarif computes it from the file's
+    # line, and warns if it is already set. So it is set only where alerts would otherwise merge, or have none.
+    if shares_its_line or not os.access(file.path, os.R_OK):
+        fingerprints["primaryLocationLineHash"] = f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]}:1"
     return {
         "ruleId": finding.id,
         "ruleIndex": rule_index,
         "level": _SARIF_LEVELS[finding.severity],
         "message": {"text": message.replace("[", "\\[").replace("]", "\\]")},  # brackets would make links
         "locations": [{"physicalLocation": _physical_location(finding, file)}],
-        "partialFingerprints": {"hookrace/v1": key, "primaryLocationLineHash": line_hash},
+        "partialFingerprints": fingerprints,
     }
 
 

@@ -62,3 +62,13 @@ def test_the_help_of_a_rule_has_all_that_explain_prints():
     (rule,) = rendered(keyed_finding("drain-blocked"))["tool"]["driver"]["rules"]
     sections = list(explanation_sections(RULES["drain-blocked"]))
     assert [section.text in rule["help"]["text"] for section in sections] == [True] * 3
+
+
+def test_the_line_hash_is_left_to_the_upload_unless_two_alerts_of_a_rule_would_merge(tmp_path):
+    (tmp_path / "a.yaml").touch()
+    findings = [
+        keyed_finding("drain-blocked", file="a.yaml", line=line).model_copy(update={"key": f"drain-blocked:{name}"})
+        for name, line in (("alone", 1), ("first", 2), ("second", 2))
+    ]
+    hashes = [result["partialFingerprints"].get("primaryLocationLineHash") for result in rendered(*findings)["results"]]
+    assert (hashes[0], None in hashes[1:], len(set(hashes))) == (None, False, 3)
