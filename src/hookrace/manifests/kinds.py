@@ -100,6 +100,31 @@ BUILT_IN = _kinds_by_group_and_name(
 )
 BUILT_IN_GROUPS = {group for group, _ in BUILT_IN} | {"extensions"}
 
+# Kinds that only newer versions of Kubernetes serve. Objects of these kinds are left to the cluster to validate.
+_NEWER_KINDS = _kinds_by_group_and_name(
+    {
+        "admissionregistration.k8s.io": ("", "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding"),
+        "certificates.k8s.io": ("PodCertificateRequest", "ClusterTrustBundle"),
+        "resource.k8s.io": ("", "DeviceTaintRule"),
+        "storagemigration.k8s.io": ("", "StorageVersionMigration"),
+    }
+)
+# Maps a Kubernetes version to the kinds that it was the first to serve as v1, according to k8s.io/api.
+_FIRST_SERVED_IN = {
+    (1, 30): "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
+    (1, 33): "IPAddress ServiceCIDR",
+    (1, 34): "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice VolumeAttributesClass",
+    (1, 36): "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding",
+    (1, 37): "ClusterTrustBundle PodCertificateRequest DeviceTaintRule StorageVersionMigration",
+}
+
+
+def kinds_served_by(kubernetes: tuple[int, int]) -> list[Kind]:
+    """Return the built-in kinds that a Kubernetes version, such as (1, 34), serves by default."""
+    too_new = {name for version, names in _FIRST_SERVED_IN.items() if version > kubernetes for name in names.split()}
+    return [kind for kind in (BUILT_IN | _NEWER_KINDS).values() if kind.kind not in too_new]
+
+
 # hookrace's clusters define these kinds, because hookrace simulates cert-manager.
 CERT_MANAGER = _kinds_by_group_and_name({"cert-manager.io": ("Issuer Certificate", "ClusterIssuer")})
 

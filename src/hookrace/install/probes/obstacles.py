@@ -20,6 +20,15 @@ _RUN_REAL_SERVER = (
     "the webhook."
 )
 _GROUP_WITHOUT_WEBHOOKS = "admissionregistration.k8s.io"
+_REVIEW_GROUPS = {"authentication.k8s.io", "authorization.k8s.io"}
+_REVIEW_RESOURCES = {
+    "tokenreviews",
+    "selfsubjectreviews",
+    "subjectaccessreviews",
+    "localsubjectaccessreviews",
+    "selfsubjectaccessreviews",
+    "selfsubjectrulesreviews",
+}
 # Valid resources that BUILT_IN omits, because they are behind a feature gate or cannot be written.
 _UNLISTED_BUILT_IN_RESOURCES = {
     "clustertrustbundles",
@@ -87,6 +96,8 @@ def _mistake_in(rule: Object, webhook: Webhook, manifest: Manifest, catalog: Tar
     groups = set(rule["apiGroups"])
     if groups == {_GROUP_WITHOUT_WEBHOOKS}:
         return f"{_GROUP_WITHOUT_WEBHOOKS}, which the API server never sends to a webhook"
+    if not catalog.webhooks_receive_reviews and _names_only_reviews(rule):
+        return f"{_listed(rule['resources'])}, which the API server does not send to a webhook from Kubernetes 1.37 on"
     kinds = _kinds_in_groups_of(rule, manifest)
     foreign_groups = groups - BUILT_IN_GROUPS - {kind.group for kind in kinds}
     if "*" in groups or foreign_groups:
@@ -103,6 +114,13 @@ def _mistake_in(rule: Object, webhook: Webhook, manifest: Manifest, catalog: Tar
     if set(rule["operations"]) == {"CONNECT"} and not any("/" in resource for resource in rule["resources"]):
         return f"CONNECT, which only subresources of {named[0].plural} can have"
     return ""
+
+
+def _names_only_reviews(rule: Object) -> bool:
+    """Return True if the rule matches only reviews of tokens and permissions, which the API server never stores."""
+    if set(rule["apiGroups"]) <= _REVIEW_GROUPS and "*" in rule["resources"]:
+        return True
+    return set(rule["apiGroups"]) <= {"*", *_REVIEW_GROUPS} and set(rule["resources"]) <= _REVIEW_RESOURCES
 
 
 def _unknown_resources(rule: Object, plurals: set[str], kinds: Sequence[Kind]) -> str:

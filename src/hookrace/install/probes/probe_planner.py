@@ -12,6 +12,7 @@ from hookrace.install.probes.probe_builder import SYSTEM_KINDS, ProbeBuilder
 from hookrace.install.probes.probe_namespaces import PLAIN_NAMESPACE
 from hookrace.install.probes.round_robin import round_robin
 from hookrace.install.probes.targets import ProbeTarget, TargetCatalog
+from hookrace.machine import pins
 from hookrace.manifests.manifest import Document, Manifest, Webhook, converted_versions
 from hookrace.manifests.reading.required_kinds import permissive_crd
 
@@ -32,7 +33,12 @@ _API_SERVER_STARTUP_WRITES = (
 )
 
 
-def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: Sequence[Object] = ()) -> ProbePlan:
+def build_probes(
+    manifest: Manifest,
+    extra: Sequence[Document] = (),
+    workload: Sequence[Object] = (),
+    kubernetes: str = pins.DEFAULT_KUBERNETES,
+) -> ProbePlan:
     """Plan the probes for a manifest.
 
     `extra` holds the --probe objects. `workload` holds the test app's objects, whose kinds may need CRDs too.
@@ -40,7 +46,7 @@ def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: S
     The user's probes are always kept, and so is the first probe for each webhook and type of sender. Further probes are
     added until there are _MAX_PROBES.
     """
-    catalog = TargetCatalog(manifest, [*(document.obj for document in extra), *workload])
+    catalog = TargetCatalog(manifest, [*(document.obj for document in extra), *workload], kubernetes)
     builder = ProbeBuilder(manifest, catalog)
     essential = [probe for document in extra for probe in builder.from_users_object(document)]
     optional_by_webhook = []

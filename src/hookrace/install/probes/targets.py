@@ -8,6 +8,7 @@ from hookrace.core.kube import Object
 from hookrace.install.probes.built_in_objects import PROBED_KINDS, built_in_subresources
 from hookrace.install.probes.custom_objects import crd_version
 from hookrace.install.probes.subresource_requests import OPERATION_BY_SUBRESOURCE, REVIEW_KINDS
+from hookrace.machine import pins
 from hookrace.manifests.kinds import BUILT_IN, BUILT_IN_GROUPS, CERT_MANAGER, Kind
 from hookrace.manifests.manifest import Manifest, Webhook
 from hookrace.manifests.reading.required_kinds import defined_kinds, undefined_kinds
@@ -43,8 +44,12 @@ class TargetCatalog:
     `invented_kinds` lists the kinds that the install does not define. hookrace generates a placeholder CRD for each.
     """
 
-    def __init__(self, manifest: Manifest, extra_objects: Sequence[Object]) -> None:
+    def __init__(
+        self, manifest: Manifest, extra_objects: Sequence[Object], kubernetes: str = pins.DEFAULT_KUBERNETES
+    ) -> None:
         self._manifest = manifest
+        # From 1.37, the feature gate ExcludeAdmissionWebhookVirtualResources is on by default.
+        self.webhooks_receive_reviews = pins.major_minor(kubernetes) < (1, 37)
         kinds = defined_kinds(manifest)
         kinds |= undefined_kinds((document.obj for document in manifest.documents), kinds)
         installed = set(kinds)
@@ -55,6 +60,8 @@ class TargetCatalog:
         self.kinds: Mapping[tuple[str, str], Kind] = kinds
         self.invented_kinds = [kind for key, kind in kinds.items() if key not in installed]
         built_in = [kind for name in PROBED_KINDS for kind in BUILT_IN.values() if kind.kind == name]
+        if not self.webhooks_receive_reviews:
+            built_in = [kind for kind in built_in if kind.kind not in REVIEW_KINDS]
         self._probed_kinds = [*built_in, *(kind for key, kind in kinds.items() if key not in BUILT_IN)]
 
     def matched_by(self, webhook: Webhook) -> list[ProbeTarget]:

@@ -10,7 +10,7 @@ from hookrace.core.errors import InputError
 from hookrace.installers.helm.quoted_values import values_in_files
 from hookrace.installers.sources.resolver import SourceResolver
 from hookrace.machine import binaries, helm_binary, pins
-from hookrace.manifests.kinds import BUILT_IN, CERT_MANAGER
+from hookrace.manifests.kinds import CERT_MANAGER, kinds_served_by
 from hookrace.privacy import PrivateValues
 
 DEFAULT_RELEASE = "release"
@@ -113,17 +113,17 @@ class HelmOptions:
         """Return the flags of `helm template` that describe the test cluster."""
         return [
             f"--kube-version={self.rendered_kubernetes_version or self.kubernetes_version + '.0'}",
-            f"--api-versions={','.join([*_served_api_versions(), *self.api_versions])}",
+            f"--api-versions={','.join([*_served_api_versions(self.kubernetes_version), *self.api_versions])}",
         ]
 
 
-def _served_api_versions() -> list[str]:
+def _served_api_versions(kubernetes: str) -> list[str]:
     """Return the API versions and kinds that the test cluster serves, for --api-versions.
 
     Without that flag, `.Capabilities.APIVersions` in `helm template` lists no kinds, and does not list cert-manager.
     """
     served = set()
-    for kind in (*BUILT_IN.values(), *CERT_MANAGER.values()):
+    for kind in (*kinds_served_by(pins.major_minor(kubernetes)), *CERT_MANAGER.values()):
         for version in kind.versions:
             served |= {kind.api_version(version), f"{kind.api_version(version)}/{kind.kind}"}
     return sorted(served)

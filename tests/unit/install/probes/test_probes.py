@@ -306,3 +306,14 @@ def test_a_rule_that_can_match_nothing_is_corrected_where_the_intent_is_evident(
 def test_a_built_in_resource_that_hookrace_cannot_write_may_still_match():
     (obstacle,) = plan_for(rules=[rule("clustertrustbundles", "certificates.k8s.io")]).obstacle_by_webhook.values()
     assert not obstacle.matches_nothing
+
+
+@pytest.mark.parametrize(
+    ("resource", "group"),
+    [("tokenreviews", "authentication.k8s.io"), ("subjectaccessreviews", "*"), ("*", "authorization.k8s.io")],
+)
+def test_a_webhook_on_reviews_alone_matches_nothing_from_kubernetes_1_37(resource, group):
+    manifest = manifest_of(configuration(webhook(rules=[rule(resource, group)])))
+    assert build_probes(manifest, kubernetes="1.36").obstacle_by_webhook == {}
+    (obstacle,) = build_probes(manifest, kubernetes="1.37").obstacle_by_webhook.values()
+    assert (obstacle.matches_nothing, "from Kubernetes 1.37" in obstacle.why) == (True, True)

@@ -98,3 +98,15 @@ def test_a_missing_dependency_is_named_even_if_a_value_has_the_same_text(write_f
 def test_a_bad_option_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         HelmOptions(**options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "served_by"),
+    [("ValidatingAdmissionPolicy", ["1.35", "1.36"]), ("MutatingAdmissionPolicy", ["1.36"])],
+)
+def test_a_chart_is_offered_only_the_kinds_that_its_version_of_kubernetes_serves(write_files, kind, served_by):
+    condition = f"{{{{ if .Capabilities.APIVersions.Has `admissionregistration.k8s.io/v1/{kind}` }}}}"
+    conditional = f"{condition}\n{text_of(obj('v1', 'Secret', 'served'))}\n{{{{ end }}}}"
+    write_files(CHART | {"chart/templates/a.yaml": conditional, "chart/templates/b.yaml": text_of(crd())})
+    versions = ("1.29", "1.35", "1.36")
+    assert [version for version in versions if read_chart(kubernetes_version=version).of_kind("Secret")] == served_by
