@@ -3,6 +3,7 @@ BIN := .venv/bin
 OUT ?= hookrace-out
 PYTEST := $(BIN)/pytest --hookrace-out=$(OUT) $(if $(SHARD),--shard=$(SHARD)) $(ARGS)
 MATRIX := tests/e2e/test_startup_matrix.py tests/e2e/test_conformance.py
+UNDER_DOCKER := $(BIN)/python scripts/under_docker.py $(OUT) $(PYTEST) -q tests/docker tests/e2e/test_cluster.py
 # In the environment, INSTALL usually names the install program.
 YOUR_INSTALL := $(if $(and $(INSTALL),$(filter command line,$(origin INSTALL))),--install '$(INSTALL)')
 
@@ -59,8 +60,9 @@ browser: venv ## Test report.html in headless Chromium, which must be on PATH
 	$(BIN)/python -m pip install --quiet --editable '.[browser]'
 	$(BIN)/pytest -q tests/browser $(ARGS)
 
-e2e-docker: venv ## Run the matrix as a user who is not root, under a private Docker daemon (Linux; start it as root)
-	$(BIN)/python scripts/under_docker.py $(OUT) $(PYTEST) -q $(MATRIX) tests/e2e/test_cluster.py tests/e2e/test_restart.py
+e2e-docker: venv ## Run the matrix and checks as a user who is not root, under a private Docker daemon (Linux; start it as root)
+	DOCKER_SETUP=github $(UNDER_DOCKER) $(MATRIX) tests/e2e/test_restart.py
+	DOCKER_SETUP=desktop $(UNDER_DOCKER)
 
 .PHONY: e2e-cgroup2
 e2e-cgroup2: venv ## Run two variants and the seal on cgroup v2, in an emulated machine (Linux, as root)

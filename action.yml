@@ -67,7 +67,7 @@ inputs:
   seed:
     description: 'For `hookrace run`: The random seed for --jitter, an integer. Pass the seed that an earlier run printed to get the same delays again. Default: a new random seed.'
   jobs:
-    description: 'For `hookrace run`: The maximum number of variants (combinations of parameter values) that run at the same time. Default: 16 per CPU core, at most 64, and fewer if the machine lacks the resources.'
+    description: 'For `hookrace check`: The maximum number of clusters that run at the same time. Each needs about 1 GB of memory. Default: one more than the CPU cores, at most 4, and fewer if the container engine''s machine lacks the resources. For `hookrace run`: The maximum number of variants (combinations of parameter values) that run at the same time. Default: 16 per CPU core, at most 64, and fewer if the machine lacks the resources.'
   kubernetes-version:
     description: 'The Kubernetes minor version of the test cluster, from 1.29 to 1.37. Default: the version in --kind-image if that is given, otherwise 1.34.'
   kind-image:

@@ -28,6 +28,7 @@ CONDA = {
     "opa": ("opa=1.17", "opa"),  # for the tests
     "go": ("go-nocgo=1.26", "go"),  # for the tests
     "actionlint": ("actionlint=1.7.12", "actionlint"),
+    "runc": ("runc=1.4.1", "runc libseccomp"),  # for the tests
     "podman": ("podman=5.8.2 aardvark-dns libsqlite", ""),
     "python": ("python=3.12 sysroot_linux-64=2.28", "python openssl libzlib libgcc sysroot_linux-64"),
 }
@@ -44,7 +45,9 @@ DEBIAN = {
     "node": ("bookworm", f"{BASE} systemd containerd crun iptables iproute2 conntrack ethtool procps", True),
     "control-plane": ("bookworm", "busybox-static iptables conntrack", True),
     "etcd": ("trixie", "etcd-server", False),
-    "docker": ("trixie", "docker.io docker-cli containerd", False),
+    # For `make e2e-docker`. Debian's testing suite replaces its files often, so no user's run may depend on these.
+    "docker": ("forky", "docker.io docker-cli containerd kind", False),
+    "official-like-node": ("forky", "containerd containernetworking-plugins", False),
     "registry": ("bookworm", "docker-registry", False),  # for the tests
     "qemu": ("bookworm", "qemu-system-x86", True),
     "guest": ("bookworm", "linux-image-amd64 busybox-static", True),

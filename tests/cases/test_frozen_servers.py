@@ -11,8 +11,6 @@ from installs.inputs import Install, Run
 from hookrace import scenario
 from hookrace.machine import private_podman
 
-SERVER_COMMAND = ["python3", "-m", "webhook_server", "webhook", "--mode=allow", "--port=8443"]
-SERVER_COMMAND += ["--cert=/certs/tls.crt", "--key=/certs/tls.key"]
 # The official node images have runc, which signals only PID 1. The local image has crun, which signals every process.
 REPLACE_LIBSECCOMP = "cat > /usr/lib/new && mv /usr/lib/new /usr/lib/*/libseccomp.so.2"
 USE_RUNC = """
@@ -29,11 +27,8 @@ def hang_behind_a_wrapper(lab):
     (node,) = lab.nodes
     node.run(REPLACE_LIBSECCOMP, (private_podman.packages() / "lib/libseccomp.so.2").read_bytes())
     node.run(USE_RUNC, (private_podman.packages() / "bin/runc").read_bytes())
-    wrapper = images.python_script("wrapped", f"import subprocess; subprocess.call({SERVER_COMMAND})")
-    install = real_server_faults.TAGGER_WITH_READINESS_PROBE.edited(
-        ("  failurePolicy: Ignore\n", "  failurePolicy: Fail\n  timeoutSeconds: 2\n")
-    )
-    app = lab.install(install.with_images(lambda: wrapper).read(Path(images.FOLDER) / "wrapped"))
+    install = real_server_faults.TAGGER_THAT_FAILS_CLOSED.with_images(images.behind_a_wrapper)
+    app = lab.install(install.read(Path(images.FOLDER) / "wrapped"))
     assert "tagger" in node.run("cat /run/containerd/runc/k8s.io/*/state.json")  # crun writes no such file
 
     def refused():

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import subprocess
 from contextlib import contextmanager
@@ -43,13 +44,20 @@ class Registry:
         ).read_text()
 
 
-@contextmanager
-def serve(folder):
-    program, log = folder / "registry", folder / "log"
+def _registry_program(folder):
+    if provided := os.environ.get("HOOKRACE_TEST_REGISTRY"):  # `make e2e-docker` cannot download anything.
+        return provided
+    program = folder / "registry"
     program.write_bytes(
         next(data for member, data in debian.files("registry", folder) if member.name.startswith("usr/bin/"))
     )
     program.chmod(0o755)
+    return program
+
+
+@contextmanager
+def serve(folder):
+    program, log = _registry_program(folder), folder / "log"
     (folder / "htpasswd").write_text(_HTPASSWD)
     settings = {
         "version": 0.1,

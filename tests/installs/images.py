@@ -164,6 +164,13 @@ def healthy():
 
 
 @cache
+def behind_a_wrapper():
+    """Build a server that is the child of PID 1, as a server behind tini or a shell is."""
+    server = ["python3", "-c", _toy_server_script("/certs", "--port=8443")]
+    return python_script("wrapped", f"import subprocess; subprocess.call({server})")
+
+
+@cache
 def crashing_once():
     """Build a server that crashes only on its first start. A pod's /dev/shm outlives its containers."""
     crash_on_first_start = (

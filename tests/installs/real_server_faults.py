@@ -20,6 +20,9 @@ TAGGER = Install("cases/crashing-image/bad.yaml")
 TAGGER_WITH_READINESS_PROBE = TAGGER.edited(
     ("        args:", "        readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}\n        args:")
 )
+TAGGER_THAT_FAILS_CLOSED = TAGGER_WITH_READINESS_PROBE.edited(
+    ("  failurePolicy: Ignore\n", "  failurePolicy: Fail\n  timeoutSeconds: 2\n")
+)
 SELF_REGISTERING_KOPF = Install("manifests/kopf-registering.yaml")
 CAREFUL_OPERATOR = Install("manifests/operator.yaml")
 _, _separator, _configurations = (

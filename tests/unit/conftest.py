@@ -2,6 +2,7 @@ import pytest
 
 from hookrace.installers.sources import resolver
 from hookrace.installers.sources.urls import is_on_loopback
+from hookrace.machine import engine_resources
 
 
 @pytest.fixture(autouse=True)
@@ -28,3 +29,11 @@ def write_files(tmp_path, monkeypatch):
             (tmp_path / name).write_text(text)
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def engine_of_unknown_size(monkeypatch):
+    """Keep the size of a developer's own Docker out of the tests. Return the function that this replaces."""
+    find = engine_resources.find.__wrapped__
+    monkeypatch.setattr(engine_resources, "find", lambda: None)
+    return find

@@ -32,7 +32,7 @@ class ProfileRun:
         return [*self.results.incomplete_reasons, *self.later_interruptions]
 
     def run_again(self, variants: Sequence[Variant]) -> list[Outcome]:
-        run = self.session.run(variants)
+        run = self.session.run(variants, jobs=self.check.config.jobs)
         self.later_outcomes.extend(run.outcomes)
         self.later_interruptions.extend(run.incomplete_reasons)
         return run.outcomes

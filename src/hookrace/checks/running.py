@@ -58,7 +58,11 @@ def _run_on(discovered: WebhookDiscovery, check: LoadedCheck, session: Session) 
     if not variants:
         return SituationResults(subject, [], shard=shard)
 
-    run = session.run(variants, is_last=lambda outcome: bool(undiscovered_configurations(subject.install, [outcome])))
+    run = session.run(
+        variants,
+        jobs=check.config.jobs,
+        is_last=lambda outcome: bool(undiscovered_configurations(subject.install, [outcome])),
+    )
     for outcome in run.outcomes:
         if outcome.rejected_input:
             raise InputError(redacted_text(outcome.rejected_input, run.outcomes))

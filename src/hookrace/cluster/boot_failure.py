@@ -98,7 +98,8 @@ def _quote_failed_component_log(engine: Engine, nodes: list[str]) -> str:
             return _quote_log(f"The node {node}, which is {state},", engine.logs(node))
     component = _likeliest_cause(_count_restarts(engine, nodes[0]))
     if component in _SYSTEMD_UNITS:
-        script = f"journalctl --no-pager -o cat -n {_MAX_LINES_READ} -t {component}"
+        # This includes the output of the unit's ExecStartPre, and leaves out systemd's own messages.
+        script = f"journalctl --no-pager -o cat -n {_MAX_LINES_READ} _SYSTEMD_UNIT={component}.service"
     else:
         # Read the oldest log, whose container has exited. The newest container may not have logged an error yet.
         oldest_log = f"$(ls -tr /var/log/pods/kube-system_*/{component}/*.log | head -n 1)"

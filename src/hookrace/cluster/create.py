@@ -21,7 +21,7 @@ from hookrace.core.errors import MachineError
 from hookrace.core.kube import dig, has_condition, reference
 from hookrace.core.polling import poll
 from hookrace.core.result import Environment
-from hookrace.machine import binaries, cache, engine, node_image, pod_image
+from hookrace.machine import binaries, cache, engine, node_image, open_files, pod_image
 from hookrace.machine.engine import Engine
 from hookrace.machine.node_image import NodeImage
 
@@ -51,6 +51,7 @@ def create(
     seconds of the boot.
     """
     prerequisites = _fetch_prerequisites(settings)
+    open_files.raise_limit()
     record = ClusterRecord.new(prerequisites.engine.choice, workers, settings.reuse_key)
     hold = record.lock_as_in_use()
     try:

@@ -8,7 +8,9 @@ import yaml
 from hookrace.core import labels
 from hookrace.core.kube import Object
 from hookrace.machine import capacity, pins
+from hookrace.machine.image_archive import Layer
 
+NODE_FILES = "node-files.tar"  # The engine's shim unpacks this archive in the control plane's node.
 _SETTINGS_FOLDER = "/etc/hookrace"
 _LOG_FOLDER = "/var/log/hookrace"
 AUDIT_LOG = f"{_LOG_FOLDER}/audit.log"
@@ -121,9 +123,9 @@ def write(
 ) -> Path:
     """Write the files into a cluster's folder, and return the path of kind's configuration."""
     version = pins.major_minor(kubernetes)
-    settings_folder = folder / "settings"
-    _write_control_plane_files(settings_folder, version)
-    mount = {"hostPath": str(settings_folder), "containerPath": _SETTINGS_FOLDER, "readOnly": True}
+    with Layer(folder / NODE_FILES) as archive:
+        for name, text in _control_plane_files(version).items():
+            archive.add_bytes(f"{_SETTINGS_FOLDER}/{name}".lstrip("/"), text.encode())
     # The patches have no apiVersion, so kind applies them to any version of kubeadm's configuration.
     patches = [
         _cluster_configuration(aggregator_routing, etcd_tag, version),
@@ -135,7 +137,7 @@ def write(
         "kind": "Cluster",
         # Without a network plugin no pod can start, and seal.py adds the plugin only after the node's firewall rules.
         "networking": {"disableDefaultCNI": True, "podSubnet": POD_RANGE, "serviceSubnet": SERVICE_RANGE},
-        "nodes": [{"role": "control-plane", "extraMounts": [mount]}] + [{"role": "worker"} for _ in range(workers)],
+        "nodes": [{"role": "control-plane"}] + [{"role": "worker"} for _ in range(workers)],
         "kubeadmConfigPatches": [json.dumps(patch) for patch in patches],
     }
     config_file = folder / "kind.yaml"
@@ -148,17 +150,19 @@ def etcd_image_patch(local_etcd_tag: str | None) -> Object:
     return {"kind": "ClusterConfiguration", "etcd": {"local": {"imageTag": local_etcd_tag} if local_etcd_tag else {}}}
 
 
-def _write_control_plane_files(folder: Path, version: _Version) -> None:
-    folder.mkdir(exist_ok=True)
-    (folder / "audit.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
-    (folder / "scheduler.yaml").write_text(yaml.safe_dump(_SCHEDULER_CONFIG))
-    (folder / "authorization.yaml").write_text(yaml.safe_dump(_authorization_configuration(version)))
-    (folder / "guard.conf").write_text(yaml.safe_dump(_GUARD_KUBECONFIG))
+def _control_plane_files(version: _Version) -> dict[str, str]:
+    files = {
+        "audit.yaml": yaml.safe_dump(_AUDIT_POLICY),
+        "scheduler.yaml": yaml.safe_dump(_SCHEDULER_CONFIG),
+        "authorization.yaml": yaml.safe_dump(_authorization_configuration(version)),
+        "guard.conf": yaml.safe_dump(_GUARD_KUBECONFIG),
+    }
     # kubeadm finds its patches for the static pods by these file names.
     for component in STATIC_PODS:
-        (folder / f"{component}.json").write_text(json.dumps(_go_runtime_patch(component)))
+        files[f"{component}.json"] = json.dumps(_go_runtime_patch(component))
     if version < (1, 30):
-        (folder / "kube-apiserver+json.json").write_text(json.dumps(_REMOVE_AUTHORIZATION_MODE))
+        files["kube-apiserver+json.json"] = json.dumps(_REMOVE_AUTHORIZATION_MODE)
+    return files
 
 
 def _go_runtime_patch(component: str) -> Object:
@@ -166,7 +170,7 @@ def _go_runtime_patch(component: str) -> Object:
 
     Idle Go threads spin, which slows clusters that share cores.
     """
-    variables = {"GOMAXPROCS": (capacity.cores() + 1) // 2, "GOGC": 300}
+    variables = {"GOMAXPROCS": (capacity.engine_cores() + 1) // 2, "GOGC": 300}
     env = [{"name": name, "value": str(value)} for name, value in variables.items()]
     return {"spec": {"containers": [{"name": component, "env": env}]}}
 

@@ -4,7 +4,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from hookrace.machine import proxies
+from hookrace.cluster import kind_config
+from hookrace.machine import local_image_recipe, proxies
 from hookrace.machine.engine import Engine
 
 BOOTED_MARKER = "booted"  # The engine's shim creates this file in the cluster's folder when the nodes have booted.
@@ -23,6 +24,11 @@ case "$*" in
     remembered {folder} "$@"; exit ;;
   # Skip these commands: the node has no taint to remove, and no load balancer reads the label.
   "exec "*" kubectl "*" taint nodes --all "* | "exec "*" kubectl "*" label nodes --all "*) exit 0 ;;
+  # The official image would add a storage provisioner, whose pod a webhook would see as if it were the user's.
+  "exec "*" cat /kind/manifests/default-storage.yaml") exec cat {storage_class} ;;
+  # The control plane's files are copied and not mounted, because the engine's daemon may not see the cache.
+  "exec --privileged "*" kubeadm init "*)
+    [ ! -e {node_files} ] || "$0" exec --privileged -i "$3" tar -x -C / <{node_files} || exit ;;
 esac
 for word; do
   shift
@@ -30,6 +36,8 @@ for word; do
   [ "$word" = /lib/modules:/lib/modules:ro ] && word={modules}:/lib/modules:ro
   # Never restart a node, because a restarted node has lost the firewall rules that isolate it.
   case "$word" in --restart=*) word=--restart=no ;; esac
+  # From 0.33, kind passes on the proxies of Docker's config.json, and their passwords with them.
+  case "$word" in {proxy_assignments}) word=${{word%%=*}}= ;; esac
   # kind runs kubeadm only once the nodes have booted.
   [ "$word" = kubeadm ] && : >{booted_marker}
   set -- "$@" "$word"
@@ -65,12 +73,16 @@ def write_engine_shim(engine: Engine, folder: Path) -> Path:
         "modules": shim.parent if lacks_modules else "/lib/modules",
         "folder": folder,
         "booted_marker": folder / BOOTED_MARKER,
+        "storage_class": local_image_recipe.STORAGE_CLASS,
+        "node_files": folder / kind_config.NODE_FILES,
         "runc": engine.runc or "",
         "engine_cache": engine.info_cache or folder,
     }
     quoted_paths = {name: shlex.quote(str(path)) for name, path in paths.items()}
     no_proxies = " ".join(f"--env={name}=" for name in proxies.VARIABLES)
-    return _write_script(shim, _ENGINE_SHIM.format(no_proxies=no_proxies, **quoted_paths))
+    proxy_assignments = " | ".join(f"{name}=*" for name in proxies.VARIABLES)
+    script = _ENGINE_SHIM.format(no_proxies=no_proxies, proxy_assignments=proxy_assignments, **quoted_paths)
+    return _write_script(shim, script)
 
 
 def write_kind_shim(kind: Path, folder: Path) -> Path:

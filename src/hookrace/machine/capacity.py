@@ -1,6 +1,7 @@
 """Estimates how many variants, clusters and nodes this machine can run at a time.
 
-The limits on memory, processes and inotify instances are read only on Linux. On other systems, only cores count.
+The limits on free memory, processes and inotify instances are read only on Linux. The cores and the total memory of the
+container engine's machine count on every system.
 The functions take the `root` of the file system, so that a test can supply its own /proc and /sys.
 """
 
@@ -12,6 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from hookrace.machine import engine_resources
+
 INOTIFY_INSTANCES = 512  # kind's recommended limit, which is enough for the maximum number of parallel variants
 INOTIFY_WATCHES = 524288
 INOTIFY_REMEDY = f"sudo sysctl fs.inotify.max_user_instances={INOTIFY_INSTANCES}"
@@ -21,6 +24,7 @@ _IDLE_MACHINE_CPU_SHARE = 0.6  # A busy loop that gets more than this share of a
 _WORKERS_PER_CORE = 3
 _MAX_CLUSTERS = 4
 _MEGABYTE = 1 << 20
+_ENGINE_MACHINE_OVERHEAD = 500 * _MEGABYTE  # for the kernel and the engine itself
 _ROOT = Path("/")
 # For cgroup v2 and v1: the file of the limit, the file of the usage, and memory.stat's field for the reclaimable part.
 _CGROUP_MEMORY_FILES = (
@@ -65,6 +69,12 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def engine_cores() -> int:
+    """Return how many cores the clusters can use. An engine in a virtual machine may have fewer than this process."""
+    resources = engine_resources.find()
+    return min(cores(), resources.cores) if resources else cores()
+
+
 def available_cores() -> float:
     """Estimate the available cores. If a busy loop gets only a small share of a core, return that share."""
     started = time.monotonic()
@@ -72,7 +82,7 @@ def available_cores() -> float:
     while (elapsed := time.monotonic() - started) < _BUSY_LOOP_SECONDS:
         pass
     share = (time.process_time() - cpu_at_start) / elapsed
-    return cores() if share > _IDLE_MACHINE_CPU_SHARE else max(share, 0.1)
+    return engine_cores() if share > _IDLE_MACHINE_CPU_SHARE else max(share, 0.1)
 
 
 def default_jobs(root: Path = _ROOT) -> Capacity:
@@ -81,7 +91,7 @@ def default_jobs(root: Path = _ROOT) -> Capacity:
     Variants mostly wait, but a node holds only 250 pods.
     """
     room = [(limit.room_for_variants(), limit.reason) for limit in _limits(root)]
-    return _capacity_within_limits(min(16 * cores(), 64), room)
+    return _capacity_within_limits(min(16 * engine_cores(), 64), room)
 
 
 def max_workers(wanted: int, root: Path = _ROOT) -> Capacity:
@@ -90,8 +100,8 @@ def max_workers(wanted: int, root: Path = _ROOT) -> Capacity:
     # With more than a few nodes for each core, their kubelets would miss their heartbeats.
     room.append(
         (
-            _WORKERS_PER_CORE * cores(),
-            f"the machine has {cores()} cores, and each core supports {_WORKERS_PER_CORE} worker nodes",
+            _WORKERS_PER_CORE * engine_cores(),
+            f"the machine has {engine_cores()} cores, and each core supports {_WORKERS_PER_CORE} worker nodes",
         )
     )
     count, reason = min(room)
@@ -100,7 +110,7 @@ def max_workers(wanted: int, root: Path = _ROOT) -> Capacity:
 
 def exclusive_clusters(root: Path = _ROOT, workers: int = 0) -> Capacity:
     """Return how many clusters can run at a time for variants that need their own, besides the shared cluster."""
-    by_cores = max(min(cores() + 1, _MAX_CLUSTERS) - workers // cores(), 1)
+    by_cores = max(min(engine_cores() + 1, _MAX_CLUSTERS) - workers // engine_cores(), 1)
     room = [(limit.room_for_clusters(workers), limit.reason) for limit in _limits(root)]
     return _capacity_within_limits(by_cores, room)
 
@@ -138,6 +148,8 @@ def _limits(root: Path) -> Iterator[_Limit]:
 def _free_memory(root: Path) -> Iterator[tuple[int, str]]:
     if kilobytes := _read_field(root / "proc/meminfo", "MemAvailable:"):
         yield kilobytes * 1024, "the machine"
+    if resources := engine_resources.find():
+        yield resources.memory_bytes - _ENGINE_MACHINE_OVERHEAD, "the container engine's machine"
     for cgroup in _cgroups(root, "memory"):
         for limit_file, usage_file, reclaimable_field in _CGROUP_MEMORY_FILES:
             limit = _read_number(cgroup / limit_file)

@@ -14,6 +14,7 @@ ETCD_LABEL = "dev.hookrace.etcd-tag"  # the image label that holds the tag of th
 TOY_LABEL = "dev.hookrace.toy"  # the image label that holds the name of the included sample webhook image
 
 _FILES = Path(__file__).with_name("node")
+STORAGE_CLASS = _FILES / "storage.yaml"
 _PATH = "PATH=/usr/local/bin:/usr/sbin:/usr/bin"
 _POD_PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
 _NODE_PROGRAMS = ("kubeadm", "kubelet", "kubectl")
@@ -44,35 +45,48 @@ def digest(kubernetes: str) -> str:
 
 def build(name: str, kubernetes: str, scratch: Path) -> Path:
     """Build the image in `scratch`, and return the path of its archive."""
-    version = f"v{pins.KUBERNETES[kubernetes]}"
-    programs = scratch / "programs"
+    programs = fetch_programs(kubernetes, scratch)
+    with progress.step("Building the node image from Debian packages"), Layer(scratch / "root.tar") as root:
+        control_plane_images = add_node_files(root, f"v{pins.KUBERNETES[kubernetes]}", programs, scratch)
+        _add_unpacked_images(root, [*control_plane_images, pod_image.from_pins(scratch)], scratch)
+    write_archive(scratch / "node.tar", [node_image(name, root, {TOY_LABEL: pod_image.name()})])
+    return scratch / "node.tar"
+
+
+def fetch_programs(kubernetes: str, scratch: Path) -> Path:
+    """Return a folder with the programs of Kubernetes in bin/, and the network plugins in lib/cni/."""
     wanted = [f"bin/{program}" for program in (*_POD_PROGRAMS, *_NODE_PROGRAMS)]
     wanted += [f"lib/cni/{plugin}" for plugin in _CNI_PLUGINS]
-    with progress.step(f"Fetching Kubernetes {version}"):
-        conda.unpack(f"node-{kubernetes}", wanted, programs)
-    image_names = _image_names_for_kubeadm(programs / "bin/kubeadm", version)
-    with progress.step("Building the node image from Debian packages"), Layer(scratch / "root.tar") as root:
-        _add_boot_files(root, version, image_names["pause"])
-        _add_debian_packages(root, "node", scratch)
-        for program in _NODE_PROGRAMS:
-            root.add_file(f"usr/bin/{program}", programs / "bin" / program)
-        for plugin in _CNI_PLUGINS:
-            root.add_file(f"opt/cni/bin/{plugin}", programs / "lib/cni" / plugin)
-        images = [*_control_plane_images(image_names, programs, scratch), pod_image.from_pins(scratch)]
-        _add_unpacked_images(root, images, scratch)
+    with progress.step(f"Fetching Kubernetes v{pins.KUBERNETES[kubernetes]}"):
+        conda.unpack(f"node-{kubernetes}", wanted, scratch / "programs")
+    return scratch / "programs"
+
+
+def add_node_files(root: Layer, version: str, programs: Path, scratch: Path) -> list[Image]:
+    """Add everything that a node needs except container images, and return the images that kubeadm needs."""
+    image_names = image_names_for_kubeadm(programs, version)
+    _add_boot_files(root, version, image_names["pause"])
+    _add_debian_packages(root, "node", scratch)
+    for program in _NODE_PROGRAMS:
+        root.add_file(f"usr/bin/{program}", programs / "bin" / program)
+    for plugin in _CNI_PLUGINS:
+        root.add_file(f"opt/cni/bin/{plugin}", programs / "lib/cni" / plugin)
+    return _control_plane_images(image_names, programs, scratch)
+
+
+def node_image(name: str, root: Layer, labels: dict[str, str]) -> Image:
     config = {
         "Entrypoint": ["/usr/local/bin/boot"],
         "Env": [_PATH, "container=docker"],
         "StopSignal": "SIGRTMIN+3",
-        "Labels": {ETCD_LABEL: _etcd_tag(), TOY_LABEL: pod_image.name()},
+        "Labels": {ETCD_LABEL: _etcd_tag(), **labels},
     }
-    write_archive(scratch / "node.tar", [Image(name, [root], config)])
-    return scratch / "node.tar"
+    return Image(name, [root], config)
 
 
-def _image_names_for_kubeadm(kubeadm: Path, version: str) -> dict[str, str]:
+def image_names_for_kubeadm(programs: Path, version: str) -> dict[str, str]:
     """Map each component to the image name that kubeadm expects. If these images exist, kubeadm pulls nothing."""
-    images = shell.run([kubeadm, "config", "images", "list", "--kubernetes-version", version]).split()
+    images = shell.run([programs / "bin/kubeadm", "config", "images", "list", "--kubernetes-version", version]).split()
     return {image.rsplit("/")[-1].split(":")[0]: image for image in images}
 
 
@@ -96,8 +110,6 @@ def _add_debian_packages(layer: Layer, pin_set: str, scratch: Path) -> None:
 
 def _add_boot_files(root: Layer, version: str, pause_image: str) -> None:
     root.add_bytes("kind/version", version.encode())
-    # kind always applies this file to install a StorageClass, although this image has no storage provisioner.
-    root.add_file("kind/manifests/default-storage.yaml", _FILES / "storage.yaml", 0o644)
     root.add_file("usr/local/bin/boot", _FILES / "boot.sh")
     root.add_file("usr/local/bin/import-images", _FILES / "images.sh")
     # Do not read the kernel log, which belongs to the host.

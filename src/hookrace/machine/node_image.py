@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from hookrace.core import progress
+import tenacity
+
+from hookrace.core import clock, progress
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import dig
 from hookrace.machine import engine as engines
@@ -26,6 +28,10 @@ OFFICIAL = {
     "1.36": "kindest/node:v1.36.1@sha256:3489c7674813ba5d8b1a9977baea8a6e553784dab7b84759d1014dbd78f7ebd5",
     "1.37": "kindest/node:v1.37.0@sha256:a1ed56cfb0e7b93589bdf97c8cd566405a265939e3620fc4f5de89adff580ae5",
 }
+
+_PULL_ATTEMPTS = 5  # as many as kind makes
+# The official images that this process could not pull. All clusters of a run then have the same node image.
+_replaced_by_local_image: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -120,19 +126,35 @@ def _pull_and_read_version(image: str) -> str:
 
 def _pull_or_build(engine: Engine, kubernetes: str, given: str | None) -> str:
     name = preferred_image_name(engine.choice, kubernetes, given)
-    if name != LOCAL and engine.inspect_image(name) is None:
-        try:
-            with progress.step(f"Pulling {name}"):
-                engine.pull(name)
-        except MachineError as error:
-            if given:
-                advice = f"Check the name, or pass --kind-image {LOCAL} to build a node image on this machine."
-                raise InputError(f"--kind-image {given} cannot be pulled. {advice}\n{error}") from error
-            if not pins.supports_this_machine() or kubernetes not in pins.KUBERNETES:
-                raise
-            progress.say(f"The pull failed, so the node image is built on this machine: {str(error).splitlines()[-1]}")
-            name = LOCAL
-    return local_image.ensure(engine, kubernetes) if name == LOCAL else name
+    if name == LOCAL or name in _replaced_by_local_image:
+        return local_image.ensure(engine, kubernetes)
+    if engine.inspect_image(name) is not None:
+        return name
+    try:
+        # A name that the user typed is more likely to be wrong than the network, so its pull is not repeated.
+        _pull(engine, name, attempts=1 if given else _PULL_ATTEMPTS)
+    except MachineError as error:
+        if given:
+            advice = f"Check the name, or pass --kind-image {LOCAL} to build a node image on this machine."
+            raise InputError(f"--kind-image {given} cannot be pulled. {advice}\n{error}") from error
+        if not pins.supports_this_machine() or kubernetes not in pins.KUBERNETES:
+            raise
+        progress.say(f"The pull failed, so the node image is built on this machine: {str(error).splitlines()[-1]}")
+        _replaced_by_local_image.add(name)
+        return local_image.ensure(engine, kubernetes)
+    return name
+
+
+def _pull(engine: Engine, name: str, attempts: int) -> None:
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(MachineError),
+        stop=tenacity.stop_after_attempt(attempts),
+        wait=tenacity.wait_incrementing(start=1, increment=1),
+        sleep=clock.sleep,
+        reraise=True,
+    )
+    with progress.step(f"Pulling {name}"):
+        retrying(engine.pull, name)
 
 
 def _read_version(engine: Engine, image: str) -> str:

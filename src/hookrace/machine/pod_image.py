@@ -83,18 +83,18 @@ def archive(engine: Engine, architecture: str) -> Path:
 
 def add_c_library(layer: Layer) -> None:
     """Add glibc, which conda-forge's programs need."""
-    folder = _python_packages() / _SYSROOT
+    folder = python_packages() / _SYSROOT
     for library in _GLIBC + _GLIBC_EXTRAS:
         layer.add_bytes(f"lib64/{library}", _stripped(folder / library), 0o755)
 
 
-def _python_packages() -> Path:
+def python_packages() -> Path:
     return conda.cached("python", ["bin/python3.12", "lib/python3.12", "lib/*.so*", f"{_SYSROOT}/*.so*"])
 
 
 def from_pins(scratch: Path) -> Image:
     """Build the image for x86-64 from pinned packages. Its layer is written into `scratch`."""
-    packages = _python_packages()
+    packages = python_packages()
     with Layer(scratch / "toy.tar") as layer:
         layer.add_folder("tmp", 0o1777)
         add_c_library(layer)

@@ -184,7 +184,8 @@ def end(child: subprocess.Popen[bytes]) -> None:
     for signum in (signal.SIGTERM, signal.SIGKILL):
         if child.poll() is not None:
             return
-        with suppress(ProcessLookupError):
+        # macOS raises PermissionError for a process group whose members have all exited.
+        with suppress(ProcessLookupError, PermissionError):
             if os.getpgid(child.pid) == child.pid:
                 os.killpg(child.pid, signum)
             else:

@@ -25,7 +25,7 @@ class Pacer:
         """A few variants cannot overload a node, so starts are spaced more widely only with `many_variants`."""
         self._observers = observers
         self._many_variants = many_variants
-        cores = capacity.available_cores() if many_variants else capacity.cores()
+        cores = capacity.available_cores() if many_variants else capacity.engine_cores()
         self._usual_gap = _CORE_SECONDS_PER_VARIANT / cores
         self._next_gap = self._usual_gap
         self._last_start = float("-inf")

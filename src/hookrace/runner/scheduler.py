@@ -187,7 +187,7 @@ class Scheduler:
             return False
         # A boot keeps one core busy, so more boots than cores would only slow each boot down. A failed boot stays in
         # `_booting` forever, so ignore the limit after a failure.
-        return len(self._booting) < capacity.cores() or self._threads.failure is not None
+        return len(self._booting) < capacity.engine_cores() or self._threads.failure is not None
 
     def _run_chain(self, first: Variant, queue: ReuseQueue) -> None:
         """Boot a cluster, and run variants on it until a variant leaves no running install for a successor."""

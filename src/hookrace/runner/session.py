@@ -71,13 +71,14 @@ class Session:
         on_outcome: Callable[[Outcome], None] = lambda outcome: None,
         *,
         earlier: RunOutcomes | None = None,
+        jobs: int | None = None,
         is_last: Callable[[Outcome], bool] = lambda outcome: False,
     ) -> RunOutcomes:
         """Run the variants, and return an outcome for each, even after an interrupt or a failure of the machine.
 
         A failure is raised only if it comes before any outcome. `on_outcome` gets each outcome as soon as it is known.
         If this continues an `earlier` run, the outcomes are added to that run's. Once `is_last` is true of an outcome,
-        no more variants start, and those that have not started get no outcome.
+        no more variants start, and those that have not started get no outcome. `jobs` replaces the session's limit.
         """
         earlier = earlier or RunOutcomes()
         started = clock.monotonic()
@@ -93,7 +94,7 @@ class Session:
 
         _announce_fixed_parameters(variants, earlier.variants)
         try:
-            Scheduler(self.pool, self._jobs, collect).run(variants, abandoned=has_seen_last)
+            Scheduler(self.pool, jobs or self._jobs, collect).run(variants, abandoned=has_seen_last)
         except HookraceError as error:
             if not outcomes and not earlier.outcomes and not isinstance(error, Interrupted):
                 raise

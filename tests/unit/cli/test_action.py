@@ -79,7 +79,7 @@ def test_the_command_takes_every_input_that_goes_with_it(command):
     [
         ({}, "either manifests or scenarios"),
         ({"manifests": "a", "scenarios": "b"}, "either manifests or scenarios"),
-        ({"manifests": "a", "jobs": "2"}, "jobs can only be used together with scenarios"),
+        ({"manifests": "a", "repeat": "2"}, "repeat can only be used together with scenarios"),
         ({"manifests": "a", "install": "b"}, "install can only be used together with scenarios"),
         ({"scenarios": "a", "install": "b", "only": "c"}, "only can only be used together with manifests"),
         ({"scenarios": "a", "namespace": "b"}, "namespace can only be used together with manifests or install"),

@@ -4,8 +4,9 @@ import json
 import subprocess
 
 import pytest
+import yaml
 
-from hookrace.cluster import kind
+from hookrace.cluster import kind, kind_config
 from hookrace.machine import engine
 
 
@@ -63,3 +64,20 @@ def test_a_failure_of_the_engine_is_not_remembered(docker, run_as_kind, capfd):
     docker.on("/kind/version", "v1.34.3")
     run_as_kind("docker", "exec", "node", "cat", "/kind/version")
     assert capfd.readouterr().out == "v1.34.3\n"
+
+
+def test_the_proxies_that_kind_itself_passes_on_are_blanked(docker, run_as_kind):
+    run_as_kind("docker", "run", "-e", "HTTPS_PROXY=http://me:hunter2@proxy", "-e", "KEPT=1", "image")
+    assert docker.calls[0][-5:] == ["-e", "HTTPS_PROXY=", "-e", "KEPT=1", "image"]
+
+
+def test_kind_installs_no_storage_provisioner_whatever_the_image_has(docker, run_as_kind, capfd):
+    run_as_kind("docker", "exec", "--privileged", "node", "cat", "/kind/manifests/default-storage.yaml")
+    assert ([obj["kind"] for obj in yaml.safe_load_all(capfd.readouterr().out)], docker.calls) == (["StorageClass"], [])
+
+
+def test_the_control_planes_files_are_copied_in_before_kubeadm_and_nothing_is_mounted(docker, run_as_kind, tmp_path):
+    config = kind_config.write(tmp_path, workers=0, aggregator_routing=True, etcd_tag=None)
+    run_as_kind("docker", "exec", "--privileged", "node", "kubeadm", "init", "--config=/kind/kubeadm.conf")
+    assert [call[2:5] for call in docker.calls] == [["-i", "node", "tar"], ["node", "kubeadm", "init"]]
+    assert yaml.safe_load(config.read_text())["nodes"] == [{"role": "control-plane"}]

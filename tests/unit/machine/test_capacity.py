@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from hookrace.machine import capacity
+from hookrace.machine import capacity, engine_resources
 
 GIGABYTE = 1 << 30
 ROOMY = {
@@ -84,3 +84,16 @@ def test_the_page_cache_counts_as_free(machine):
 def test_one_variant_is_always_tried(machine):
     jobs = capacity.default_jobs(machine({"proc/meminfo": "MemAvailable: 1000 kB"}))
     assert (jobs.count, jobs.meets_minimum) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("info", "clusters"),
+    [(f"8 {32 * GIGABYTE}", 4), (f"1 {32 * GIGABYTE}", 2), (f"8 {2 * GIGABYTE}", 1), ("0 0", 4), ("<no value>", 4)],
+)
+@pytest.mark.parametrize("program", ["docker", "podman"])
+def test_a_mac_boots_as_many_clusters_as_fit_in_its_engines_virtual_machine(
+    machine, fake_program, engine_of_unknown_size, monkeypatch, program, info, clusters
+):
+    monkeypatch.setattr(engine_resources, "find", engine_of_unknown_size)
+    fake_program(program).on("info", info)
+    assert capacity.exclusive_clusters(machine(dict.fromkeys(ROOMY))).count == clusters

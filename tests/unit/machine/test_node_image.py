@@ -6,7 +6,7 @@ import pytest
 
 from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.errors import InputError, MachineError
-from hookrace.machine import engine, node_image
+from hookrace.machine import engine, local_image, node_image, pins
 
 
 @pytest.fixture
@@ -45,7 +45,18 @@ def test_an_image_whose_name_has_no_version_is_asked_for_it(docker):
         node_image.ensure(engine.named("docker"), "1.34", "mirror/node:asked")
 
 
-def test_a_failed_pull_of_a_newer_version_is_not_replaced_by_a_build(docker):
+def test_a_failed_pull_of_a_newer_version_is_not_replaced_by_a_build(docker, fake_clock):
     docker.on("image inspect", status=1).on("pull", "no route", 1)
     with pytest.raises(MachineError, match="no route"):
         node_image.ensure(engine.named("docker"), "1.35", None)
+
+
+def test_a_pull_is_tried_five_times_and_all_later_clusters_get_the_local_image(docker, fake_clock, monkeypatch):
+    monkeypatch.setattr(node_image, "_replaced_by_local_image", set())
+    monkeypatch.setattr(pins, "supports_this_machine", lambda: True)
+    monkeypatch.setattr(local_image, "ensure", lambda engine, kubernetes: "localhost/hookrace-node:v1.34.3")
+    docker.on("image inspect kindest", status=1).on("pull", "no route", 1)
+    first = node_image.ensure(engine.named("docker"), "1.34", None)
+    docker.on("pull")
+    assert node_image.ensure(engine.named("docker"), "1.34", None) == first
+    assert [call[0] for call in docker.calls].count("pull") == 5

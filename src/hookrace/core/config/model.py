@@ -476,6 +476,15 @@ class Config:
                 "16 per CPU core, at most 64, and fewer if the machine lacks the resources.",
                 minimum=1,
             ),
+            Flag(
+                _CHECK,
+                "N",
+                "The maximum number of clusters that run at the same time. Each needs about 1 GB of memory. Default: "
+                "one more than the CPU cores, at most 4, and fewer if the container engine's machine lacks the "
+                "resources.",
+                minimum=1,
+            ),
+            replay=Replay.OMIT,
         ),
     ] = None
 

@@ -83,7 +83,7 @@ def test_the_settings_may_be_a_table_of_pyproject():
     ("text", "message"),
     [
         ('fail_on = "info"', "no setting fail_on. Did you mean fail-on"),
-        ("jobs = 2", "no setting jobs"),
+        ("repeat = 2", "no setting repeat"),
         ('config = "other.toml"', "no setting config"),
         ("kubernetes-version = 1.30", "in quotes"),
         ('pull = "yes"', "pull: Input should be a valid boolean"),
