@@ -39,7 +39,7 @@ def matrix() -> Iterator[Row]:
     whole = on_warm_cluster("matrix")
     slowest = max(whole.result.variants, key=lambda outcome: outcome.seconds)
     alone = on_warm_cluster("alone", *(f"--set={name}={value}" for name, value in slowest.params.items()))
-    yield at_most("matrix / slowest alone", whole.seconds, alone.seconds, 1.1)
+    yield at_most("matrix / slowest alone", whole.seconds, alone.seconds, 1.05)
     overhead = alone.seconds - alone.result.variants[0].seconds
     yield "overhead of one variant <= 2 s", f"{overhead:.2f} s", overhead <= 2
 

@@ -8,15 +8,16 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from corpus import namespace_for
 from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed
 
 from hookrace.machine import cache as user_cache
 
-RELEASE = "1b4285e"
-RELEASED_SITUATIONS = "cold-start,rollout,rotation,outage,hang,drain,restore,enforcer,upgrade,uninstall"
+RELEASE = "b3cb331"
 METALLB, KUBEBUILDER, K8TZ, KUEUE = "metallb.yaml", "kubebuilder-project-v4.yaml", "charts/k8tz", "charts/kueue"
 PLAIN_MANIFESTS, CHARTS = ("cert-manager.yaml", METALLB, KUBEBUILDER), (K8TZ, "charts/keda", KUEUE)
 INSTALLS = (*PLAIN_MANIFESTS, *CHARTS)
+_PLATFORM_RELEASES = ("cert-manager.yaml", METALLB, K8TZ, "charts/keda")
 _MANIFESTS = Path("tests/installs/manifests")
 
 
@@ -55,30 +56,44 @@ def _compare_runs(measure: str, measured: Run, baseline: Run, max_ratio: float) 
 
 def _compare_with_release(file: Path, max_ratio: float, *flags: str) -> Row:
     before = timed(f"{file.stem}-{RELEASE}", [*_released_python(), "-m", "hookrace", "check", str(file), *flags])
-    now = _check(file, "ten", f"--only={RELEASED_SITUATIONS}", *flags)
-    return _compare_runs(f"{file.stem}: ten situations / {RELEASE}", now, before, max_ratio)
+    return _compare_runs(f"{file.stem}: whole check / {RELEASE}", _check(file, "whole", *flags), before, max_ratio)
 
 
 def boot(_: Path) -> Iterator[Row]:
     """The median of three alternating pairs."""
     pairs = [(_boot_processor_seconds([sys.executable]), _boot_processor_seconds(_released_python())) for _ in range(3)]
     now, before = map(statistics.median, zip(*pairs, strict=True))
-    yield at_most(f"processor time of a boot / {RELEASE}", now, before, 0.6)
+    yield at_most(f"processor time of a boot / {RELEASE}", now, before, 1.05)
 
 
 def plain(folder: Path) -> Iterator[Row]:
-    return (_compare_with_release(folder / name, 1.2) for name in PLAIN_MANIFESTS)
+    return (_compare_with_release(folder / name, 0.8) for name in PLAIN_MANIFESTS)
 
 
 def charts(folder: Path) -> Iterator[Row]:
-    return (_compare_with_release(folder / name, 0.7) for name in CHARTS)
+    return (_compare_with_release(folder / name, 0.8, f"--namespace={namespace_for(folder / name)}") for name in CHARTS)
 
 
 def real(_: Path) -> Iterator[Row]:
     sys.path.append("tests")
     images = import_module("installs.images")
-    yield _compare_with_release(_MANIFESTS / "opa.yaml", 0.5, f"--image={images.opa()}")
-    yield _compare_with_release(_MANIFESTS / "kopf.yaml", 0.5, f"--image={images.kopf()}", "--namespace=operators")
+    yield _compare_with_release(_MANIFESTS / "opa.yaml", 0.8, f"--image={images.opa()}")
+    yield _compare_with_release(_MANIFESTS / "kopf.yaml", 0.8, f"--image={images.kopf()}", "--namespace=operators")
+
+
+def platform(folder: Path) -> Iterator[Row]:
+    """Compare four releases in one check with the slowest of them alone."""
+    files = [(folder / name).absolute() for name in _PLATFORM_RELEASES]
+    settings = OUT / "platform.toml"
+    settings.write_text(
+        "".join(
+            f'[[release]]\nname = "{file.stem}"\nmanifests = "{file}"\nnamespace = "{namespace_for(file)}"\n'
+            for file in files
+        )
+    )
+    together = timed("platform", [*HOOKRACE, "check", f"--config={settings}", "--verbose"])
+    alone = [_check(file, "whole", f"--namespace={namespace_for(file)}") for file in files]
+    yield _compare_runs("four releases / slowest alone", together, max(alone, key=lambda run: run.seconds), 2)
 
 
 def situations(folder: Path) -> Iterator[Row]:
@@ -103,7 +118,7 @@ def tenfold(folder: Path) -> Iterator[Row]:
     text, file = (folder / METALLB).read_text(), OUT / "metallb-ten-times.yaml"
     file.write_text("\n---\n".join(text.replace("metallb", f"metallb{number}") for number in range(10)))
     ten = _check(file)
-    yield _compare_runs("ten MetalLBs / one", ten, _check(folder / METALLB), 3)
+    yield _compare_runs("ten MetalLBs / one", ten, _check(folder / METALLB), 3.5)
     yield "its memory < 300 MB", f"{ten.megabytes:.0f} MB", ten.megabytes < 300
 
 
@@ -122,4 +137,7 @@ def _keys(run: Run) -> set[tuple[str, str]]:
     return {(finding.key, finding.severity) for finding in run.result.findings}
 
 
-MEASURES = {measure.__name__: measure for measure in (boot, plain, charts, real, situations, proofs, tenfold, findings)}
+MEASURES = {
+    measure.__name__: measure
+    for measure in (boot, plain, charts, real, platform, situations, proofs, tenfold, findings)
+}

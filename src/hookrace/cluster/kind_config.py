@@ -45,9 +45,21 @@ _REMOVE_AUTHORIZATION_MODE = [
     {"op": "remove", "path": "/spec/containers/0/command/8"},
 ]
 
-# hookrace reads the API server's /metrics to see whether a test request reached a webhook. These histograms are
-# disabled, because they grow with each CRD and would make each read take seconds.
+# hookrace reads the API server's /metrics to see whether a test request reached a webhook. These metrics are disabled,
+# because they are most of the answer, and many of them grow with each CRD.
 _BULKY_METRICS = (
+    "apiserver_admission_controller_admission_duration_seconds",
+    "apiserver_admission_step_admission_duration_seconds",
+    "apiserver_admission_step_admission_duration_seconds_summary",
+    "apiserver_flowcontrol_request_execution_seconds",
+    "apiserver_flowcontrol_request_queue_length_after_enqueue",
+    "apiserver_flowcontrol_request_wait_duration_seconds",
+    "apiserver_flowcontrol_watch_count_samples",
+    "apiserver_flowcontrol_work_estimated_seats",
+    "apiserver_longrunning_requests",
+    "apiserver_request_filter_duration_seconds",
+    "apiserver_request_total",
+    "etcd_requests_total",
     "apiserver_request_duration_seconds",
     "apiserver_request_sli_duration_seconds",
     "apiserver_request_body_size_bytes",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.install.model import Install
+from hookrace.install.probes import Probe
 from hookrace.lab.deploying.deployed_version import KnownFailures
 from hookrace.stand_ins import StandInMemory
 
@@ -19,4 +20,5 @@ class Handover:
     known_failures: KnownFailures
     rejected_documents: frozenset[ObjectRef]
     probe_objects: tuple[Object, ...]  # objects created as targets of UPDATE and DELETE test requests
+    confirmed_probes: tuple[Probe, ...]  # the test requests that are known to reach a webhook
     end_of_registration: float  # the time until which the servers may still register webhooks

@@ -184,6 +184,7 @@ class LabLifecycle:
             known_failures=deployed_version.known_failures,
             rejected_documents=frozenset(deployed_version.apply_status.rejected_documents),
             probe_objects=tuple(deployed_version.probe_sender.created_objects),
+            confirmed_probes=tuple(deployed_version.webhook_status.usable_probes),
             end_of_registration=self._end_of_registration(),
         )
 

@@ -101,7 +101,9 @@ class Observer:
         with self._lock:
             fetches = self._log_fetches.pop(recorder, [])
         for pod in recorder.objects_of_kind("Pod"):
-            self.keep_logs(recorder, pod)
+            # The control plane's logs are long and slow to redact, and matter only if something did not come up.
+            if not pod_events.is_static(pod) or recorder.events(events.DeadlineMissed):
+                self.keep_logs(recorder, pod)
         wait(fetches, timeout=_LOG_FETCH_SECONDS)
         for (pod_ref, _), log in list(recorder.logs.items()):
             recorder.add(*logs.toy_webhook_events(pod_ref, log, self.audit_log.local_time))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hookrace.core import events
 from hookrace.core.events import Lane, TimelineEvent, about
-from hookrace.core.kube import Object, describe, dig, has_condition, labels_of, name_of
+from hookrace.core.kube import Object, annotations_of, describe, dig, has_condition, labels_of, name_of
 from hookrace.recording.mutation import ExpectedInjection, with_mutation
 
 LOG_LINES = 10  # how many lines of a container's log an event includes
@@ -18,6 +18,11 @@ def container_statuses(pod: Object | None) -> dict[str, Object]:
         *dig(pod, "status", "containerStatuses", default=[]),
     ]
     return {status["name"]: status for status in statuses}
+
+
+def is_static(pod: Object) -> bool:
+    """Return True for a pod that the kubelet runs from a file, such as the API server's."""
+    return "kubernetes.io/config.mirror" in annotations_of(pod)
 
 
 def owner_of(pod: Object) -> str:

@@ -16,6 +16,31 @@ def test_the_next_lab_takes_a_healthy_install_over_without_writing_it(bench):
     assert len(bench.server.requests_for("apply", "Deployment")) == 1
 
 
+def test_the_next_lab_confirms_the_same_probes_with_two_readings_of_the_counters(bench):
+    objects = gate()
+    objects[-1]["webhooks"][0]["rules"][0] |= {
+        "operations": ["CREATE", "UPDATE"],
+        "resources": ["configmaps", "secrets"],
+    }
+    subject = bench.subject(objects)
+    bench.lab.install(subject)
+    first = bench.lifecycle.hand_over()
+    readings = len(bench.server.requests_for("get", "/metrics"))
+    bench.open_next_lab(first)
+    assert bench.lab.install(subject).exercised == [WEBHOOK]
+    assert len(bench.server.requests_for("get", "/metrics")) - readings == 2 < readings
+    assert bench.lifecycle.hand_over().confirmed_probes == first.confirmed_probes
+
+
+def test_the_next_lab_does_not_believe_in_a_webhook_that_is_no_longer_called(bench):
+    subject = bench.subject(gate())
+    bench.lab.install(subject)
+    bench.open_next_lab(bench.lifecycle.hand_over())
+    (webhook,) = bench.server.find("MutatingWebhookConfiguration", "gate")["webhooks"]
+    bench.server.update(gate()[-1], {"webhooks": [webhook | {"rules": []}]})
+    assert bench.lab.install(subject).exercised == []
+
+
 def test_the_next_lab_does_not_wait_again_for_a_server_that_cannot_work(bench):
     bench.kubernetes.start_seconds["other"] = None
     subject = bench.subject([*gate(), *gate("other", policy="Ignore")])

@@ -73,3 +73,15 @@ def test_a_gap_in_a_watch_is_recorded_unless_the_scenario_caused_it(observer, re
     observer.health.outage_expected = True
     observer.report_watch_gap("Secret", clock.now(), "connection reset")
     assert [gap.subject for gap in recorder.events(events.WatchGap)] == ["Pod"]
+
+
+@pytest.mark.parametrize("is_stuck", [False, True])
+def test_a_static_pods_log_is_kept_only_if_something_did_not_come_up(observer, cluster, recorder, is_stuck):
+    cluster.server.before("get", "Pod/log", lambda request: "2024-01-01T00:00:00Z serving")
+    mirror = {"annotations": {"kubernetes.io/config.mirror": "hash"}}
+    cluster.server.add(pod("etcd", metadata=mirror, containerStatuses=[container()]))
+    wait_for(recorder, events.ContainerStarted)
+    if is_stuck:
+        recorder.add(events.DeadlineMissed())
+    observer.finish_recording(recorder)
+    assert ("etcd" in [ref.name for ref, _ in recorder.logs]) == is_stuck

@@ -17,8 +17,8 @@ def _state_before(subject: Subject) -> State:
 
 
 def _state_after(subject: Subject) -> State:
-    """Return INSTALLED if one of several releases is upgraded to the same version, which changes nothing."""
-    return INSTALLED if subject.targeted_release and not _has_earlier_version(subject) else CHANGED
+    """An upgrade to the same version leaves the install as it was."""
+    return CHANGED if _has_earlier_version(subject) else INSTALLED
 
 
 def _estimate_extra_seconds(subject: Subject) -> float:

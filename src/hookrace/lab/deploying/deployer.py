@@ -115,6 +115,7 @@ class Deployer:
         deployed_version.apply_status.mark_applied(subject.install.documents)
         deployed_version.apply_status.rejected_documents |= inherited.rejected_documents
         deployed_version.probe_sender.created_objects += inherited.probe_objects
+        deployed_version.webhook_status.confirmed_earlier = inherited.confirmed_probes
         for document in subject.install.documents:  # so that the writer tracks them as if this lab had written them
             self._writer.prepare_install_object(document.obj)
         return deployed_version

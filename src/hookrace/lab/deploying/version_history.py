@@ -137,7 +137,10 @@ class VersionHistory:
     def _build(
         self, install: Install, source: Install | None, targeted_release: str, known_failures: KnownFailures
     ) -> DeployedVersion:
-        self.versions.append(self._builder.build(install, source, targeted_release, known_failures))
+        version = self._builder.build(install, source, targeted_release, known_failures)
+        if source and self.versions and self.versions[-1].loaded_install is source:
+            version.webhook_status.confirmed_earlier = self.versions[-1].webhook_status.usable_probes
+        self.versions.append(version)
         return self.versions[-1]
 
 

@@ -11,7 +11,7 @@ from hookrace.cluster import dns
 from hookrace.cluster.api import RequestRefused
 from hookrace.core import clock, events, phases
 from hookrace.core.errors import InputError, MachineError
-from hookrace.core.kube import Object, ObjectRef, annotations_of, describe, dig, reference
+from hookrace.core.kube import Object, ObjectRef, describe, dig, reference
 from hookrace.driver.connection import Connection
 from hookrace.driver.pods import is_running
 from hookrace.driver.scope import LabScope
@@ -21,6 +21,7 @@ from hookrace.lab.disruptions.forced_deletion import force_delete
 from hookrace.lab.servers.node_scripts import CONTAINER_NAME, signal_matching_script
 from hookrace.lab.servers.server_set import ServerSet
 from hookrace.lab.servers.server_startup import ServerStartup
+from hookrace.recording.pod_events import is_static
 from hookrace.recording.recorder import Recorder
 from hookrace.recording.system_components import API_SERVER, CONTROLLERS, LEADERS, PROXY, component_blocked_by
 
@@ -95,7 +96,7 @@ class ClusterRestart:
         stopped, so the pods are not replaced.
         """
         for pod in self._api.items(reference("v1", "Pod")):
-            if "kubernetes.io/config.mirror" in annotations_of(pod) or ObjectRef.of(pod) == ObjectRef.of(dns.POD):
+            if is_static(pod) or ObjectRef.of(pod) == ObjectRef.of(dns.POD):
                 continue
             try:
                 force_delete(self._api, pod)

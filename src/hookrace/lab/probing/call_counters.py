@@ -7,10 +7,11 @@ from typing import NamedTuple
 from hookrace.cluster.api import Api
 from hookrace.manifests.manifest import conversion_key
 
+# These have no ^, because Python searches much faster for a pattern that begins with a literal.
 _ADMISSION_CALLS = re.compile(
-    r'^apiserver_admission_webhook_admission_duration_seconds_count\{name="([^"]+)".*type="(\w+)"\} (\S+)', re.M
+    r'apiserver_admission_webhook_admission_duration_seconds_count\{name="([^"]+)".*type="(\w+)"\} (\S+)'
 )
-_CONVERSION_CALLS = re.compile(r"^apiserver_crd_conversion_webhook_duration_seconds_count\{(.*)\} (\S+)", re.M)
+_CONVERSION_CALLS = re.compile(r"apiserver_crd_conversion_webhook_duration_seconds_count\{(.*)\} (\S+)")
 _METRIC_LABEL = re.compile(r'(\w+)="([^"]*)"')
 
 

@@ -37,13 +37,14 @@ class ProbeConfirmation:
 
     def confirm(self, probes: Sequence[Probe]) -> list[str]:
         """Send each probe, and record in `WebhookStatus` which webhooks it reached. Return the retryable errors."""
-        confirmed_labels = self._confirm_in_groups(probes)
-        if len(confirmed_labels) < len(probes):
+        confirmed = self._confirm_again(probes)
+        confirmed |= self._confirm_in_groups([probe for probe in probes if probe.label not in confirmed])
+        if len(confirmed) < len(probes):
             self._read_new_calls()
         errors = []
         for probe in probes:
-            if probe.label in confirmed_labels:
-                self._status.mark_reached(probe)
+            if probe.label in confirmed:
+                self._status.mark_reached(confirmed[probe.label])
                 continue
             best_form, error = self._best_form(probe)
             if best_form:
@@ -72,8 +73,24 @@ class ProbeConfirmation:
                 break
         return best_form, error
 
-    def _confirm_in_groups(self, probes: Sequence[Probe]) -> set[str]:
-        """Return the labels of the CREATE probes that reach all their webhooks with their first form.
+    def _confirm_again(self, probes: Sequence[Probe]) -> dict[str, Probe]:
+        """Return, by label, the earlier confirmed probes that are still admitted. This reads the metrics twice."""
+        earlier = {probe.label: probe for probe in self._status.confirmed_earlier}
+        forms = [
+            earlier[probe.label]
+            for probe in probes
+            if probe.label in earlier
+            and set(earlier[probe.label].target_webhook_keys) <= set(probe.target_webhook_keys)
+        ]
+        forms = [form for form in forms if not (form.needs_existing_object and self._sender.create(form.obj))]
+        if not forms:
+            return {}
+        self._read_new_calls()
+        admitted = [form for form in forms if not self._prober.error_of(form)]
+        return self._that_reached_all_their_webhooks(admitted, self._read_new_calls())
+
+    def _confirm_in_groups(self, probes: Sequence[Probe]) -> dict[str, Probe]:
+        """Return, by label, the CREATE probes that reach all their webhooks with their first form.
 
         With many CRDs, reading the metrics takes seconds. So probes that have no webhook in common are sent as a group,
         and the metrics are read once per group.
@@ -83,16 +100,20 @@ class ProbeConfirmation:
         )
         if groups:
             self._read_new_calls()
-        labels = set()
+        confirmed = {}
         for group in groups:
             admitted = [probe for probe in group if not self._prober.error_of(probe)]
-            calls = self._read_new_calls()
-            labels |= {
-                probe.label
-                for probe in admitted
-                if len(self._reached_by(probe, calls)) == len(probe.target_webhook_keys)
-            }
-        return labels
+            confirmed |= self._that_reached_all_their_webhooks(admitted, self._read_new_calls())
+        return confirmed
+
+    def _that_reached_all_their_webhooks(
+        self, probes: Sequence[Probe], calls: Counter[CounterName]
+    ) -> dict[str, Probe]:
+        return {
+            probe.label: probe
+            for probe in probes
+            if len(self._reached_by(probe, calls)) == len(probe.target_webhook_keys)
+        }
 
     def _independent_groups(self, probes: Sequence[Probe]) -> list[list[Probe]]:
         groups: list[list[Probe]] = []

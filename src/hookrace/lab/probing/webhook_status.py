@@ -1,6 +1,6 @@
 """What the lab has learnt about each of an install's webhooks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hookrace.core import events
 from hookrace.core.kube import Object, dig
@@ -21,6 +21,8 @@ class WebhookStatus:
         }
         # The probes that reached a webhook. Their `target_webhook_keys` list only the webhooks really reached.
         self.usable_probes: list[Probe] = []
+        # The `usable_probes` of the same install on this cluster, from an earlier situation or before a reinstall.
+        self.confirmed_earlier: Sequence[Probe] = ()
         self.confirmed_probes: dict[str, Probe] = {}  # the first probe that reached each webhook
         self.unreached_reasons: dict[str, str] = {}  # why the first probe that was aimed at a webhook did not reach it
         self.broken_keys: set[str] = set()  # the webhooks that cannot work. Nothing waits for them
