@@ -32,7 +32,8 @@ def test_pods_run_under_containerd_2_with_runc_and_the_systemd_driver(hookrace_c
     runtime = hookrace_cluster.kubectl("get", "nodes", "-o=jsonpath={..containerRuntimeVersion}")
     assert runtime.startswith("containerd://2.")
     # Only runc writes state.json, and only the systemd driver names a container's cgroup like this.
-    assert "/kubelet.slice/kubelet-kubepods.slice/" in on_node("cat /run/containerd/runc/k8s.io/*/state.json")
+    # A container that another test removes meanwhile must not fail the search.
+    assert on_node("grep -ls /kubelet.slice/kubelet-kubepods.slice/ /run/containerd/runc/k8s.io/*/state.json || true")
     assert os.geteuid() != 0
 
 
