@@ -100,7 +100,7 @@ class ProbeConfirmation:
         )
         if groups:
             self._read_new_calls()
-        confirmed = {}
+        confirmed: dict[str, Probe] = {}
         for group in groups:
             admitted = [probe for probe in group if not self._prober.error_of(probe)]
             confirmed |= self._that_reached_all_their_webhooks(admitted, self._read_new_calls())
