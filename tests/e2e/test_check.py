@@ -53,6 +53,7 @@ def test_each_fault_is_reported_with_its_webhook_and_line(widgets_check):
         ("silent-skip", "maps.example.com"),
         ("selector-conflict", "maps.example.com"),
         ("stuck-uninstall", "precious.example.com"),
+        ("orphaned-webhook", "pods.example.com"),
         ("not-exercised", "never.example.com"),
         ("missing-object", "Secret widgets/webhook-cert"),
     }
@@ -73,7 +74,7 @@ def test_each_fault_is_reported_with_its_webhook_and_line(widgets_check):
     assert re.search(r"calls failed for [\d.]+ m?s", by_id["ready-too-early"].summary)
     assert by_id["ready-too-early"].assumption and not by_id["self-deadlock"].assumption
     assert by_id["install-race"].webhooks == ["pods.example.com", "widgets.example.com"]
-    assert by_id["selector-conflict"].severity == "info"
+    assert by_id["selector-conflict"].severity == by_id["orphaned-webhook"].severity == "info"
     may_lack_evidence = ("not-exercised", "missing-object", "install-fails")
     assert all(finding.evidence for finding in run.result.findings if finding.id not in may_lack_evidence)
     assert re.search(r"^  skipped +node-loss ", run.output, re.MULTILINE)
