@@ -1,5 +1,6 @@
 """An object that the API server rejects, and a webhook or a situation that could not be tested, is an error."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,14 @@ OTHER_SELECTOR = (
     ("metadata: {labels: {app: gate}}", "metadata: {labels: {app: gate, a: b}}"),
 )
 OLD = Install("cases/accept-hides/old.yaml")
+SELF_REGISTERING = Install("cases/self-registered/bad.yaml")
+REGISTERED = Install("cases/self-registered/runtime-dump.yaml")
+CALLS_ANOTHER_NAMESPACE = ("namespace: acme, path", "namespace: elsewhere, path")
 RUNS = {
+    "own-server-left": Run(replace(SELF_REGISTERING, registered=REGISTERED), "uninstall"),
+    "external-server-left": Run(
+        replace(SELF_REGISTERING, registered=REGISTERED.edited(CALLS_ANOTHER_NAMESPACE)), "uninstall"
+    ),
     "invalid": Run(INVALID.edited(BAD_MAP, WRONG_GROUP), "enforcer"),
     "valid": Run(INVALID.edited((", maxUnavailable: 0", ""), WIDGET), "enforcer"),
     "invalid-server": Run(
@@ -83,3 +91,9 @@ def test_a_rejection_points_at_its_object_and_quotes_the_api_server(checked):
 def test_the_rest_of_the_install_is_still_tested(checked):
     assert [webhook.exercised for webhook in checked["invalid"].webhooks] == [True]
     assert checked["untested"].only_finding("matches-nothing").webhook == "typo.acme.example"
+
+
+def test_a_leftover_configuration_is_listed_as_untested_if_its_server_is_not_in_the_input(checked):
+    external, own = checked["external-server-left"], checked["own-server-left"]
+    assert list(external.check.not_tried) == ["whether ValidatingWebhookConfiguration/gate still has a server"]
+    assert (own.check.not_tried, "orphaned-webhook" in own.ids("warning")) == ({}, True)

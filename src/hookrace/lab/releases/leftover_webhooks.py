@@ -6,6 +6,7 @@ from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import events
 from hookrace.core.error_classifier import classify_error
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, name_of, reference
+from hookrace.install.model import Install
 from hookrace.lab.deploying.deployed_version import DeployedVersion
 from hookrace.manifests.manifest import Document, conversion_key, converted_versions, service_of
 from hookrace.recording.recorder import Recorder
@@ -42,6 +43,8 @@ class LeftoverWebhooks:
                 self._record(document, live, webhooks, reasons[document.ref])
             if any(map(_problem_of, webhooks)):
                 unreachable.append(document)
+            elif _calls_an_external_server(deployed_version.install, document):
+                self._record_not_tried(live)
         return unreachable
 
     def _test_admission(self, deployed_version: DeployedVersion, kind: str, entry: Object) -> events.LeftWebhook:
@@ -95,6 +98,19 @@ class LeftoverWebhooks:
                 **events.about(live),
             )
         )
+
+    def _record_not_tried(self, live: Object) -> None:
+        what, why = f"whether {describe(live)} still has a server", "its server is not in your manifests"
+        text = (
+            f"{describe(live)} remains, and hookrace cannot tell whether it still has a server. That server is not in "
+            "your manifests, so its stand-in kept running. If your operator creates the server, add --pull or --image."
+        )
+        self._recorder.add(events.NotTried(text=text, what=what, why=why))
+
+
+def _calls_an_external_server(install: Install, document: Document) -> bool:
+    keys = {key for server in install.servers if server.replaces_external_server for key in server.webhook_keys}
+    return any(webhook.key in keys for webhook in install.webhooks if webhook.configuration.ref == document.ref)
 
 
 def _problem_of(webhook: events.LeftWebhook) -> str:
