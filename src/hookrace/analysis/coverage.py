@@ -15,10 +15,9 @@ _EVENTS_SHOWN_AS_NOTES = (
     events.ObjectRejected,
     events.DocumentLeftOut,
     events.DefaultChanged,
-    events.NotTried,
     events.LeaseDeleted,
 )
-# These are only listed as not tested.
+# Their short reason says all that their text does.
 _UNTESTED_CONFIGURATIONS = (events.ConfigurationEmpty, events.ConfigurationUnknown)
 
 
@@ -56,13 +55,19 @@ def reasons_by_untried_test(outcomes: Sequence[Outcome]) -> dict[str, str]:
     return reasons
 
 
+def details_of_untried_tests(outcomes: Sequence[Outcome]) -> list[str]:
+    """Return a sentence for each test that could not be performed, with the error or with what to do."""
+    untried = [event for outcome in outcomes for event in typed_timeline(outcome).events(events.NotTried)]
+    return list(dict.fromkeys(event.text for event in untried if not isinstance(event, _UNTESTED_CONFIGURATIONS)))
+
+
 def remarks(outcomes: Sequence[Outcome]) -> list[str]:
     """Return a note for each object that the cluster rejected, each changed default and each unrelated failure."""
     notes: list[str] = []
     exit_codes: dict[tuple[str, str, str], int] = {}
     for timeline in map(typed_timeline, outcomes):
         for model in _EVENTS_SHOWN_AS_NOTES:
-            notes += [event.text for event in timeline.events(model) if not isinstance(event, _UNTESTED_CONFIGURATIONS)]
+            notes += [event.text for event in timeline.events(model)]
         notes += _notes_on_pods_without_their_secret(timeline)
         for owner, exited in _unrelated_crashes(timeline):
             exit_codes[exited.namespace, owner, exited.container] = exited.exit_code

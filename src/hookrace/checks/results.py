@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.analysis.coverage import reasons_by_untried_test, remarks
+from hookrace.analysis.coverage import details_of_untried_tests, reasons_by_untried_test, remarks
 from hookrace.checks.acceptance import accepted_keys, unmatched_keys
 from hookrace.checks.dry_run import describe_plan
 from hookrace.checks.findings import assemble_finding
@@ -110,6 +110,7 @@ def _what_was_checked(profile: ProfileRun) -> Check:
         left_out={release.name: release.reason for release in install.inputs.left_out},
         notes=[*install.notes, *upgrade_samples(install).notes, *remarks(outcomes)],
         not_tried=reasons_by_untried_test(outcomes),
+        not_tried_details=details_of_untried_tests(outcomes),
     )
 
 

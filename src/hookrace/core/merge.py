@@ -181,6 +181,7 @@ def _merge_checks(checks: Sequence[Check]) -> Check | None:
         webhooks=_merge_webhook_coverage(checks),
         notes=_unique(note for check in checks for note in check.notes),
         not_tried={target: reason for check in checks for target, reason in check.not_tried.items()},
+        not_tried_details=_unique(text for check in checks for text in check.not_tried_details),
         left_out={name: reason for check in checks for name, reason in check.left_out.items()},
         dry_run=_merge_dry_runs([check.dry_run for check in checks]),
         accepted_keys=_unique(key for check in checks for key in check.accepted_keys),

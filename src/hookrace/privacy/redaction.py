@@ -100,7 +100,7 @@ def _hide_in_check(check: Check, hide: _Hide) -> Check:
     """The reasons in `left_out` were redacted when they were read. The names of releases are not redacted."""
     webhooks = [_hide_in_fields(webhook, hide, "detail") for webhook in check.webhooks]
     dry_run = check.dry_run and _hide_in_fields(check.dry_run, hide, "releases", "webhooks")
-    hidden = _hide_in_fields(check, hide, "substitutions", "notes", "not_tried")
+    hidden = _hide_in_fields(check, hide, "substitutions", "notes", "not_tried", "not_tried_details")
     return hidden.model_copy(update={"webhooks": webhooks, "dry_run": dry_run})
 
 

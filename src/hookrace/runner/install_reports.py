@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from hookrace.analysis.coverage import remarks
+from hookrace.analysis.coverage import details_of_untried_tests, remarks
 from hookrace.core import events
 from hookrace.core.result import InstallReport, Outcome, typed_timeline
 from hookrace.install.model import Install
@@ -30,6 +30,7 @@ def install_reports(variants: Sequence[Variant], outcomes: Sequence[Outcome]) ->
 def _report(install: Install, variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> InstallReport:
     substitutions = list(install.plan.substitutions)
     notes = [*notes_on_fixed_parameters(variants), *install.notes, *remarks(outcomes)]
+    notes += details_of_untried_tests(outcomes)
     if not all(variant.needs_own_cluster for variant in variants):
         substitutions.append(_SHARED_CLUSTER_NOTE)
     has_real_server = any(server.runs_real_image for server in install.servers)

@@ -1,7 +1,7 @@
 import pytest
 from unit.checks.replay import subject_of, timeline_of, without
 
-from hookrace.analysis.coverage import coverage, reasons_by_untried_test, remarks
+from hookrace.analysis.coverage import coverage, details_of_untried_tests, reasons_by_untried_test, remarks
 from hookrace.analysis.judge import judge, never_came_up
 from hookrace.core import events, phases
 from hookrace.core.timeline import Timeline
@@ -64,6 +64,11 @@ def test_the_restarts_of_a_workload_that_serves_no_webhook_are_one_note_and_no_v
 
     outcomes = [crashing("audit-1"), crashing("audit-2")]
     assert ({outcome.verdict for outcome in outcomes}, len(remarks(outcomes))) == ({verdict}, notes)
+
+
+def test_the_details_of_an_untried_test_are_no_remark():
+    outcome = outcome_of(events.NotTried(text="Add --probe.", what="a stored Widget", why="no object could be stored"))
+    assert (details_of_untried_tests([outcome, outcome]), remarks([outcome])) == (["Add --probe."], [])
 
 
 def test_what_was_not_tried_is_listed_once():

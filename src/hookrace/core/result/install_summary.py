@@ -53,6 +53,9 @@ class Check(BaseModel):
         default={},
         description="The kinds, fields and webhook configurations that hookrace could not test, each with the reason.",
     )
+    not_tried_details: list[str] = Field(
+        default=[], description="Sentences about the entries of `not_tried`, with the error or with what to do."
+    )
     left_out: dict[str, str] = Field(
         default={}, description="The releases that were not installed, by their names, each with the reason."
     )

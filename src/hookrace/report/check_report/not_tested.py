@@ -10,7 +10,7 @@ _MAX_NAMES = 4
 
 
 def not_tested(check: Check, findings: Sequence[Finding], situations_with_a_line: Collection[str]) -> list[str]:
-    """Return one line for each reason."""
+    """Return one line for each reason, and then the details, which a short report cuts first."""
     names_by_reason: dict[str, list[str]] = defaultdict(list)
     for webhook in check.webhooks:
         if not webhook.exercised:
@@ -28,7 +28,7 @@ def not_tested(check: Check, findings: Sequence[Finding], situations_with_a_line
     ]
     if left_out := [name for name in check.situations if name not in situations_with_a_line]:
         lines.append(f"{', '.join(left_out)}: left out of this run")
-    return lines
+    return [*lines, *check.not_tried_details]
 
 
 def _list_some(names: Sequence[str]) -> str:

@@ -96,6 +96,13 @@ def test_the_formats_say_the_same_things_in_the_same_order_and_show_no_verdict_o
     assert [word for word in (*VERDICTS[:4], cause.id, cause.fix) if word in text] == []
 
 
+@pytest.mark.parametrize("render", [terminal, markdown.render, page_text])
+def test_the_details_of_an_untried_test_are_under_not_tested(render):
+    result = whole_check()
+    result.check.not_tried_details = ["No Widget was stored."]
+    assert "No Widget was stored." in render(result).partition("Not tested")[2]
+
+
 def test_the_summary_has_the_diff():
     result = whole_check(drain_blocked())
     result.check.diff = DIFF
