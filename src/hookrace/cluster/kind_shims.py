@@ -48,7 +48,7 @@ done
 # runc enters a container much faster than Podman does.
 if [ -n {runc} ] && [ "$1 $2" = "exec --privileged" ]; then
   shift 2 && {{ [ "$1" != -i ] || shift; }}
-  id=$(remembered {folder} container inspect -f '{{{{.Id}}}}' "$1") && shift && exec {runc} exec "$id" "$@"
+  id=$(remembered {folder} container inspect -f '{{{{.Id}}}}' "$1") && shift && exec {runc_exec} "$id" "$@"
   exit 1
 fi
 exec {engine} "$@"
@@ -81,7 +81,12 @@ def write_engine_shim(engine: Engine, folder: Path) -> Path:
     quoted_paths = {name: shlex.quote(str(path)) for name, path in paths.items()}
     no_proxies = " ".join(f"--env={name}=" for name in proxies.VARIABLES)
     proxy_assignments = " | ".join(f"{name}=*" for name in proxies.VARIABLES)
-    script = _ENGINE_SHIM.format(no_proxies=no_proxies, proxy_assignments=proxy_assignments, **quoted_paths)
+    script = _ENGINE_SHIM.format(
+        no_proxies=no_proxies,
+        proxy_assignments=proxy_assignments,
+        runc_exec=shlex.join(engine.runc_exec),
+        **quoted_paths,
+    )
     return _write_script(shim, script)
 
 

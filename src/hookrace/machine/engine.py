@@ -67,6 +67,11 @@ class Engine:
         return private_podman.runc(private_podman.packages()) if self.choice == "private" else None
 
     @property
+    def runc_exec(self) -> list[str]:
+        """The command that runs `runc exec` with its further arguments. It is empty if the engine has no `runc`."""
+        return ["sh", str(Path(__file__).with_name("runc_exec.sh")), str(self.runc)] if self.runc else []
+
+    @property
     def info_cache(self) -> Path | None:
         """The folder that caches the output of `podman info` until the next reboot, or None.
 
@@ -79,7 +84,7 @@ class Engine:
             return [self.program, "exec", "-i", container]
         if container not in self._container_ids:
             self._container_ids[container] = self.run("container", "inspect", "-f", "{{.Id}}", container).strip()
-        return [self.runc, "exec", self._container_ids[container]]
+        return [*self.runc_exec, self._container_ids[container]]
 
     def inspect_image(self, image: str) -> dict[str, Any] | None:
         """Return the engine's description of an image, or None if it does not have the image."""

@@ -1,6 +1,8 @@
 """Choosing a container engine, and the commands that it is given."""
 
 import json
+import os
+import sys
 import tomllib
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import pytest
 
 from hookrace.cluster.records import ClusterRecord
 from hookrace.core.errors import InputError, MachineError
-from hookrace.machine import engine, private_podman
+from hookrace.machine import engine, private_podman, shell
 
 
 @pytest.mark.parametrize(("remote", "internal"), [(True, False), (False, True)])
@@ -96,3 +98,23 @@ def test_damaged_storage_is_replaced_only_while_no_cluster_lives_in_it(podman_pa
     (record.folder / "record.json").unlink()
     podman.discard_damaged_image("image")
     assert not private_podman.has_storage()
+
+
+RUNC_THAT_MISSED_THE_EXIT = """#!{python} -SI
+import signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+signal.sigwait([signal.SIGCHLD])
+print(*sys.argv[1:], sys.stdin.read())
+sys.exit(7)
+"""
+
+
+def test_a_runc_that_missed_the_exit_of_its_command_does_not_hang(tmp_path, monkeypatch):
+    runc = tmp_path / "runc"
+    runc.write_text(RUNC_THAT_MISSED_THE_EXIT.format(python=sys.executable))
+    runc.chmod(0o755)
+    monkeypatch.setattr(engine.Engine, "runc", runc)
+    podman = engine.Engine("private", Path("echo"), dict(os.environ))
+    with pytest.raises(shell.Failed, match="exited with 7") as failure:
+        podman.execute("node", "a script", stdin=b"its input")
+    assert failure.value.output.endswith(" sh -ec a script its input\n")
