@@ -13,6 +13,7 @@ from pathlib import Path
 import bench_check
 import bench_dry_run
 import bench_fixes
+import bench_interfaces
 import yaml
 from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed, warm_cluster
 
@@ -158,7 +159,17 @@ def plugin() -> Iterator[Row]:
 
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {
     measure.__name__: measure
-    for measure in (plugin, lifecycle, matrix, install, scale, verdicts, bench_fixes.fixes, bench_dry_run.dry_run)
+    for measure in (
+        plugin,
+        lifecycle,
+        matrix,
+        install,
+        scale,
+        verdicts,
+        bench_fixes.fixes,
+        bench_dry_run.dry_run,
+        bench_interfaces.interfaces,
+    )
 }
 
 

@@ -1,27 +1,19 @@
 """Measures a dry run of one chart, and of platforms with 7 and with 70 releases. It needs no cluster."""
 
-import json
-import os
 import subprocess
-import sys
 import tempfile
 import threading
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from measuring import HOOKRACE, Row, at_most
+from bench_interfaces import CAREFUL_INSTALL, seconds_by_interface
+from measuring import Row, at_most
 
 from hookrace.machine import helm_binary
 
-_GATE = Path(__file__).parents[1] / "tests/installs/cases/careful/good.yaml"
-_TEST = """\
-def test_dry_run(hookrace_check):
-    assert hookrace_check({path!r}, dry_run=True).status == "not-run"
-"""
 _APP = """\
 apiVersion: apps/v1
 kind: Deployment
@@ -56,7 +48,7 @@ spec: {{chart: {{spec: {{chart: {chart}, version: 1.0.0, sourceRef: {{kind: Helm
 def _chart_repository(folder: Path) -> Iterator[str]:
     """Write the charts `gate` and `app` into the folder, serve them on loopback, and yield the URL."""
     helm = helm_binary.find(None)
-    for name, template in (("gate", _GATE.read_text()), ("app", _APP)):
+    for name, template in (("gate", CAREFUL_INSTALL.read_text()), ("app", _APP)):
         (folder / name / "templates").mkdir(parents=True)
         (folder / name / "Chart.yaml").write_text(f"{{apiVersion: v2, name: {name}, version: 1.0.0}}")
         (folder / name / "templates/all.yaml").write_text(template)
@@ -78,25 +70,8 @@ def _write_platform(folder: Path, releases: int, url: str) -> Path:
     return folder / "cluster"
 
 
-def _seconds(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> float:
-    """Return the quickest of three runs. The first of them fills the cache."""
-    times = []
-    for _ in range(3):
-        began = time.monotonic()
-        subprocess.run(command, cwd=folder, env=os.environ | dict(environment), capture_output=True, check=True)
-        times.append(time.monotonic() - began)
-    return min(times)
-
-
 def _through_each_interface(path: Path) -> dict[str, float]:
-    folder = path.parent
-    (folder / "test_dry_run.py").write_text(_TEST.format(path=path.name))
-    inputs = json.dumps({"manifests": path.name, "dry-run": "true", "out": "hookrace-out"})
-    return {
-        "command": _seconds([*HOOKRACE, "check", "--dry-run", path.name], folder, {}),
-        "pytest": _seconds([sys.executable, "-m", "pytest", "test_dry_run.py"], folder, {}),
-        "Action": _seconds([sys.executable, "-m", "hookrace.cli.action"], folder, {"HOOKRACE_ACTION_INPUTS": inputs}),
-    }
+    return seconds_by_interface(path, {"dry-run": True}, runs=3)  # The first run fills the cache.
 
 
 def dry_run() -> Iterator[Row]:
