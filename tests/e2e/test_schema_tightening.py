@@ -3,7 +3,8 @@
 import pytest
 from e2e.outcome_queries import verdict_and_cause, write_results
 
-from hookrace.machine import pins
+from hookrace.cluster.settings import ClusterSettings
+from hookrace.testing.pytest_options import config_from_pytest
 
 RATCHETED_FROM = {"unrelated update": "1.30", "status": "1.33"}
 ALWAYS_REFUSED = ("edit under the rule", "re-create", "type change")
@@ -11,7 +12,7 @@ ALWAYS_REFUSED = ("edit under the rule", "re-create", "type change")
 
 @pytest.mark.hookrace("schema-tightening", rules=["tightened", "never-ratcheted"])
 def test_only_ratcheting_lets_unrelated_writes_through(outcome, request):
-    server = pins.kubernetes_minor(request.config.getoption("hookrace_kubernetes") or pins.DEFAULT_KUBERNETES)
+    server = ClusterSettings.from_config(config_from_pytest(request.config)).kubernetes_version
     tightened = outcome.params["rules"] == "tightened"
     unrelated = {write: "warn" if tightened and server >= since else "fail" for write, since in RATCHETED_FROM.items()}
     assert write_results(outcome) == unrelated | dict.fromkeys(ALWAYS_REFUSED, "fail") | {"repair": "pass"}
