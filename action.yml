@@ -69,7 +69,7 @@ inputs:
   jobs:
     description: 'For `hookrace check`: The maximum number of clusters that run at the same time. Each needs about 1 GB of memory. Default: one more than the CPU cores, at most 4, and fewer if the container engine''s machine lacks the resources. For `hookrace run`: The maximum number of variants (combinations of parameter values) that run at the same time. Default: 16 per CPU core, at most 64, and fewer if the machine lacks the resources.'
   kubernetes-version:
-    description: 'The Kubernetes minor version of the test cluster, from 1.29 to 1.37. Default: the version in --kind-image if that is given, otherwise 1.35, or 1.34 with the local node image.'
+    description: 'The Kubernetes minor version of the test cluster, from 1.29 to 1.37. Default: the version in --kind-image if that is given, otherwise 1.34.'
   kind-image:
     description: 'The kind node image for the test cluster: an image name, or `local` to build an image on this machine. Default: the pinned kindest/node image for the Kubernetes version. An image is built instead if that pull fails, or if hookrace runs its own Podman.'
   kind-bin:

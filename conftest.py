@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 def kustomize():
     """Put the pinned kubectl on PATH, since it includes kustomize."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", str(binaries.find("kubectl", pins.LOCAL_IMAGE_KUBERNETES).parent), prepend=":")
+        patch.setenv("PATH", str(binaries.find("kubectl", pins.DEFAULT_KUBERNETES).parent), prepend=":")
         yield
 
 

@@ -27,14 +27,14 @@ def unpack_debian(pin_sets: Sequence[str], folder: Path, wanted: Callable[[str],
 def save_node_image(to: Path) -> str:
     """Write the local node image to an archive, and return its name."""
     podman = engine.named("private")
-    name = local_image.ensure(podman, pins.LOCAL_IMAGE_KUBERNETES)
+    name = local_image.ensure(podman, pins.DEFAULT_KUBERNETES)
     podman.run("save", "-o", to, name, timeout=600)
     return name
 
 
 def copy_tools(other_cache: Path, *more_entries: Path) -> None:
     """Fill another cache with kind, kubectl, and the images of the toy and the DNS."""
-    entries = [binaries.find(program, pins.LOCAL_IMAGE_KUBERNETES).parents[1] for program in ("kind", "kubectl")]
+    entries = [binaries.find(program, pins.DEFAULT_KUBERNETES).parents[1] for program in ("kind", "kubectl")]
     entries += [pod_image.archive(engine.named("private"), "amd64").parent, dns_image.archive().parent]
     for entry in (*entries, *more_entries):
         shutil.copytree(entry, other_cache / "tools" / entry.name, symlinks=True)

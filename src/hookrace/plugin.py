@@ -34,8 +34,7 @@ _SHORT_OPTIONS: dict[str, dict[str, Any]] = {
     "kubernetes-version": {
         "dest": "hookrace_kubernetes",
         "metavar": "MINOR",
-        "help": "the Kubernetes minor version of the test cluster, from 1.29 to 1.37; "
-        "default: 1.35, or 1.34 with the local node image",
+        "help": "the Kubernetes minor version of the test cluster, from 1.29 to 1.37; default: 1.34",
     },
     "no-aggregator-routing": {
         "dest": "hookrace_no_routing",

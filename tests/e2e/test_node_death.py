@@ -52,9 +52,9 @@ def test_the_private_engines_images_are_repaired_like_the_rest_of_the_cache(mach
     with machine.engine() as runtime:
         if runtime.choice != "private":
             pytest.skip(f"{runtime.choice} keeps its images outside the cache")
-        image = local_image.ensure(runtime, pins.LOCAL_IMAGE_KUBERNETES)
+        image = local_image.ensure(runtime, pins.DEFAULT_KUBERNETES)
         (runtime.unpacked_image_folder(image) / "usr/bin/kubelet").write_text("damaged")
-        local_image.ensure(runtime, pins.LOCAL_IMAGE_KUBERNETES)
+        local_image.ensure(runtime, pins.DEFAULT_KUBERNETES)
         assert (runtime.unpacked_image_folder(image) / "usr/bin/kubelet").read_bytes().startswith(b"\x7fELF")
 
         (machine.cache / "podman/storage/overlay-images/images.json").write_text("{")

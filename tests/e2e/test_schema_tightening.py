@@ -3,8 +3,7 @@
 import pytest
 from e2e.outcome_queries import verdict_and_cause, write_results
 
-from hookrace.cluster.settings import ClusterSettings
-from hookrace.testing.pytest_options import config_from_pytest
+from hookrace.machine import pins
 
 RATCHETED_FROM = {"unrelated update": "1.30", "status": "1.33"}
 ALWAYS_REFUSED = ("edit under the rule", "re-create", "type change")
@@ -12,7 +11,7 @@ ALWAYS_REFUSED = ("edit under the rule", "re-create", "type change")
 
 @pytest.mark.hookrace("schema-tightening", rules=["tightened", "never-ratcheted"])
 def test_only_ratcheting_lets_unrelated_writes_through(outcome, request):
-    server = ClusterSettings.from_config(config_from_pytest(request.config)).kubernetes_version
+    server = pins.kubernetes_minor(request.config.getoption("hookrace_kubernetes") or pins.DEFAULT_KUBERNETES)
     tightened = outcome.params["rules"] == "tightened"
     unrelated = {write: "warn" if tightened and server >= since else "fail" for write, since in RATCHETED_FROM.items()}
     assert write_results(outcome) == unrelated | dict.fromkeys(ALWAYS_REFUSED, "fail") | {"repair": "pass"}

@@ -2,7 +2,7 @@ import pytest
 
 from hookrace.installers.sources import resolver
 from hookrace.installers.sources.urls import is_on_loopback
-from hookrace.machine import engine_resources, node_image, pins
+from hookrace.machine import engine_resources
 
 
 @pytest.fixture(autouse=True)
@@ -37,11 +37,3 @@ def engine_of_unknown_size(monkeypatch):
     find = engine_resources.find.__wrapped__
     monkeypatch.setattr(engine_resources, "find", lambda: None)
     return find
-
-
-@pytest.fixture(autouse=True)
-def default_version_of_local_image(monkeypatch):
-    """Give the tests the same Kubernetes version with and without Docker. Return the function that this replaces."""
-    default_kubernetes_version = node_image.default_kubernetes_version
-    monkeypatch.setattr(node_image, "default_kubernetes_version", lambda: pins.LOCAL_IMAGE_KUBERNETES)
-    return default_kubernetes_version

@@ -22,8 +22,7 @@ from hookrace.scenarios import catalog
 ROOT, FOLDER = Path(__file__).parents[2], Path(__file__).with_name("released")
 RELEASED = json.loads((FOLDER / "surface-b3cb331.json").read_text())
 # No ordering means "verified" for a list of objects, as tests/e2e shows.
-# No Kubernetes version means the cluster's default version.
-CHANGED_DEFAULTS = {("Lab.install", "ordering"): "None", ("Subject.read", "kubernetes"): "None"}
+CHANGED_DEFAULTS = {("Lab.install", "ordering"): "None"}
 # The release's code had this parameter, but its docs did not.
 UNDOCUMENTED_PARAMETERS = {("Installed.try_gkes_firewall", "closed")}
 

@@ -8,7 +8,6 @@ from hookrace.checks.kept_cluster import keep_cluster_if_requested
 from hookrace.checks.loaded_check import LoadedCheck, load_check
 from hookrace.checks.profile_run import ProfileRun, run_profile
 from hookrace.checks.results import assemble_result
-from hookrace.cluster.create import available_kubernetes_version
 from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock
 from hookrace.core.config import Config
@@ -28,7 +27,6 @@ def run_check(configs: Sequence[Config], session: Session | None = None) -> Resu
         # 1. Read every profile's input, so that bad input is reported before any cluster starts.
         checks = [load_check(config) for config in configs]
         loading = Span(name="reading the input", start=started, seconds=clock.monotonic() - started)
-        checks = list(map(_for_available_kubernetes_version, checks, sessions))
 
         # 2. For each profile: discover the webhooks that register at run time, run the situations, and judge them.
         profiles = _run_profiles(checks, sessions)
@@ -61,13 +59,6 @@ def _sessions_for(configs: Sequence[Config], given: Session | None) -> Iterator[
             for settings in dict.fromkeys(all_settings)
         }
         yield [sessions[settings] for settings in all_settings]
-
-
-def _for_available_kubernetes_version(check: LoadedCheck, session: Session) -> LoadedCheck:
-    """Read the input again if a failed pull has changed the default version, since charts render for a version."""
-    if available_kubernetes_version(session.settings) == session.settings.kubernetes_version:
-        return check
-    return load_check(check.config)
 
 
 def _run_profiles(checks: Sequence[LoadedCheck], sessions: Sequence[Session]) -> list[ProfileRun]:

@@ -66,13 +66,6 @@ def create(
     return cluster
 
 
-def available_kubernetes_version(settings: ClusterSettings) -> str:
-    """Return the version that the clusters will run. The node image is pulled now if the answer depends on that."""
-    if settings.version_depends_on_pull:
-        return _fetch_prerequisites(settings).node_image.kubernetes
-    return settings.kubernetes_version
-
-
 def _boot(
     settings: ClusterSettings,
     prerequisites: _Prerequisites,
@@ -105,10 +98,7 @@ def _fetch_prerequisites(settings: ClusterSettings) -> _Prerequisites:
         # Look for the programs before the image, so that a missing program is reported before a long image pull.
         kind_bin = binaries.find("kind", settings.kubernetes_version, settings.kind_bin)
         kubectl_bin = binaries.find("kubectl", settings.kubernetes_version, settings.kubectl_bin)
-        if settings.version_depends_on_pull:
-            image = node_image.ensure_default(container_engine)
-        else:
-            image = node_image.ensure(container_engine, settings.kubernetes_version, settings.node_image)
+        image = node_image.ensure(container_engine, settings.kubernetes_version, settings.node_image)
         toy_archive = None
         if image.toy_image != pod_image.name():
             toy_archive = pod_image.archive(container_engine, image.architecture)

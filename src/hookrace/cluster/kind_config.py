@@ -131,7 +131,7 @@ def write(
     workers: int,
     aggregator_routing: bool,
     etcd_tag: str | None,
-    kubernetes: str = pins.LOCAL_IMAGE_KUBERNETES,
+    kubernetes: str = pins.DEFAULT_KUBERNETES,
 ) -> Path:
     """Write the files into a cluster's folder, and return the path of kind's configuration."""
     version = pins.major_minor(kubernetes)

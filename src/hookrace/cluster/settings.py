@@ -18,12 +18,8 @@ class ClusterSettings:
     kubectl_bin: str | None = None
     aggregator_routing: bool = True
     keep_cluster: bool = False  # If True, the cluster keeps running after the run ends.
-    # True if the user chose neither a version nor a node image. It is set by the constructor.
-    has_default_version: bool = False
 
     def __post_init__(self) -> None:
-        if not self.kubernetes_version and not self.node_image:
-            object.__setattr__(self, "has_default_version", True)
         object.__setattr__(
             self,
             "kubernetes_version",
@@ -38,28 +34,20 @@ class ClusterSettings:
     @classmethod
     def from_config(cls, config: Config, *, may_pull: bool = True) -> Self:
         """Build the settings. If `may_pull` is False, the node image is not pulled to find its Kubernetes version."""
-        kubernetes = ""
-        if config.kubernetes_version is not None or config.kind_image:
-            kubernetes = node_image.resolve_kubernetes_version(
-                config.kubernetes_version, config.kind_image, may_pull=may_pull
-            )
+        kubernetes = node_image.resolve_kubernetes_version(
+            config.kubernetes_version, config.kind_image, may_pull=may_pull
+        )
         return cls(kubernetes, config.kind_image, config.kind_bin, config.kind_kubectl_bin, config.aggregator_routing)
-
-    @property
-    def version_depends_on_pull(self) -> bool:
-        """True if a failed pull of the node image makes the cluster run the local image's older version."""
-        return self.has_default_version and self.kubernetes_version != pins.LOCAL_IMAGE_KUBERNETES
 
     @property
     def reuse_key(self) -> str:
         """A key that identifies compatible settings. A running cluster can be reused by settings with the same key."""
-        version = f"{self.kubernetes_version} or older" if self.version_depends_on_pull else self.kubernetes_version
-        return f"{version} {self.node_image or 'default'} routing={self.aggregator_routing}"
+        return f"{self.kubernetes_version} {self.node_image or 'default'} routing={self.aggregator_routing}"
 
     def flags(self) -> list[str]:
         """Return the command-line flags that create a cluster with these settings."""
         config = Config(
-            kubernetes_version=None if self.has_default_version else self.kubernetes_version,
+            kubernetes_version=None if self.kubernetes_version == pins.DEFAULT_KUBERNETES else self.kubernetes_version,
             kind_image=self.node_image,
             aggregator_routing=self.aggregator_routing,
         )

@@ -12,7 +12,7 @@ from hookrace.install.plan import Overrides, Plan, plan_for
 from hookrace.install.probes import build_probes
 from hookrace.install.runtime_webhooks import with_registered_objects
 from hookrace.installers.batches import too_large_to_apply
-from hookrace.machine.pins import LOCAL_IMAGE_KUBERNETES
+from hookrace.machine.pins import DEFAULT_KUBERNETES
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.strategic_merge import patched_manifest
 
@@ -27,7 +27,7 @@ def assemble_install(inputs: InstallInputs, earlier: Mapping[str, Install]) -> I
     if inputs.registered_objects is not None:
         manifest = with_registered_objects(input_manifest, inputs.registered_objects, inputs.images.node_names)
     workload_documents = inputs.test_app_files.documents
-    kubernetes = next((release.spec.helm.kubernetes_version for release in inputs.releases), LOCAL_IMAGE_KUBERNETES)
+    kubernetes = next((release.spec.helm.kubernetes_version for release in inputs.releases), DEFAULT_KUBERNETES)
     probes = build_probes(
         manifest, inputs.probe_files.documents, [document.obj for document in workload_documents], kubernetes
     )

@@ -18,6 +18,7 @@ from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.plan import Overrides
 from hookrace.install.requirements import missing_requirement
 from hookrace.install.upgrades import changed_servers
+from hookrace.machine import pins
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Subject:
         helm_bin: PathLike | None = None,
         pull: bool = False,
         tool: str | None = None,
-        kubernetes: str | None = None,
+        kubernetes: str = pins.DEFAULT_KUBERNETES,
         releases: Sequence[Release] = (),
         config: PathLike | None = None,
         chart_version: str | None = None,

@@ -29,11 +29,9 @@ def pin_set(program: str, kubernetes: str) -> str | None:
         return "kind"
     if kubernetes in pins.KUBERNETES:
         return f"kubectl-{kubernetes}"
-    oldest, *_, newest = pins.KUBERNETES
-    # kubectl supports a server that is one minor version newer.
-    is_supported_by_newest = pins.major_minor(kubernetes)[1] == pins.major_minor(newest)[1] + 1
-    if not is_supported_by_newest and shutil.which("kubectl"):
+    if shutil.which("kubectl"):
         return None
+    oldest, *_, newest = pins.KUBERNETES
     return f"kubectl-{oldest if pins.major_minor(kubernetes) < pins.major_minor(oldest) else newest}"
 
 

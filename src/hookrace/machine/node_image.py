@@ -34,10 +34,6 @@ _PULL_ATTEMPTS = 5  # as many as kind makes
 _replaced_by_local_image: set[str] = set()
 
 
-class PullFailed(MachineError):
-    """An official node image could not be pulled."""
-
-
 @dataclass(frozen=True)
 class NodeImage:
     """A node image that is present in the container engine."""
@@ -49,28 +45,19 @@ class NodeImage:
     toy_image: str | None  # Set only for the locally built image, which includes the sample webhook's image.
 
 
-def default_kubernetes_version() -> str:
-    """Return the Kubernetes minor version for a run with neither --kubernetes-version nor --kind-image."""
-    if OFFICIAL[pins.OFFICIAL_IMAGE_KUBERNETES] in _replaced_by_local_image or engines.choose()[0] == "private":
-        return pins.LOCAL_IMAGE_KUBERNETES
-    return pins.OFFICIAL_IMAGE_KUBERNETES
-
-
 def resolve_kubernetes_version(version: str | None, image: str | None, *, may_pull: bool = True) -> str:
     """Return the Kubernetes minor version from --kubernetes-version, or else from --kind-image, or else the default."""
     if version is not None:
         return pins.kubernetes_minor(version)
-    if not image:
-        return default_kubernetes_version()
-    if image == LOCAL:
-        return pins.LOCAL_IMAGE_KUBERNETES
+    if not image or image == LOCAL:
+        return pins.DEFAULT_KUBERNETES
     _require_valid_name(image)
     if version_in_name := kubernetes_in_name(image):
         return version_in_name
     choice, _ = engines.choose()
     if may_pull or (choice in ("docker", "podman") and engines.named(choice).inspect_image(image)):
         return _pull_and_read_version(image)
-    return default_kubernetes_version()
+    return pins.DEFAULT_KUBERNETES
 
 
 def check_choice(kubernetes: str, given: str | None) -> None:
@@ -101,16 +88,6 @@ def preferred_image_name(engine_choice: str, kubernetes: str, given: str | None)
 def kubernetes_in_name(image: str) -> str | None:
     match = re.search(r"(?:kindest/|hookrace-)node:v(1\.\d+)\.\d", image)
     return match[1] if match else None
-
-
-def ensure_default(engine: Engine) -> NodeImage:
-    """Like `ensure`, for the default version. If the pull fails, the default becomes the local image's version."""
-    if default_kubernetes_version() == pins.OFFICIAL_IMAGE_KUBERNETES:
-        try:
-            return ensure(engine, pins.OFFICIAL_IMAGE_KUBERNETES, None)
-        except PullFailed as error:
-            _use_local_image_instead(OFFICIAL[pins.OFFICIAL_IMAGE_KUBERNETES], pins.LOCAL_IMAGE_KUBERNETES, error)
-    return ensure(engine, pins.LOCAL_IMAGE_KUBERNETES, LOCAL)
 
 
 def ensure(engine: Engine, kubernetes: str, given: str | None) -> NodeImage:
@@ -144,7 +121,7 @@ def _require_same_version(kubernetes: str, image: str, image_version: str | None
 @cache
 def _pull_and_read_version(image: str) -> str:
     engine = engines.find()
-    return _read_version(engine, _pull_or_build(engine, pins.LOCAL_IMAGE_KUBERNETES, image))
+    return _read_version(engine, _pull_or_build(engine, pins.DEFAULT_KUBERNETES, image))
 
 
 def _pull_or_build(engine: Engine, kubernetes: str, given: str | None) -> str:
@@ -160,18 +137,12 @@ def _pull_or_build(engine: Engine, kubernetes: str, given: str | None) -> str:
         if given:
             advice = f"Check the name, or pass --kind-image {LOCAL} to build a node image on this machine."
             raise InputError(f"--kind-image {given} cannot be pulled. {advice}\n{error}") from error
-        _use_local_image_instead(name, kubernetes, error)
+        if not pins.supports_this_machine() or kubernetes not in pins.KUBERNETES:
+            raise
+        progress.say(f"The pull failed, so the node image is built on this machine: {str(error).splitlines()[-1]}")
+        _replaced_by_local_image.add(name)
         return local_image.ensure(engine, kubernetes)
     return name
-
-
-def _use_local_image_instead(official_name: str, kubernetes: str, pull_error: MachineError) -> None:
-    """Record that the local image of this version replaces an official one. Raise PullFailed if it cannot be built."""
-    if not pins.supports_this_machine() or kubernetes not in pins.KUBERNETES:
-        raise PullFailed(str(pull_error)) from pull_error
-    reason = str(pull_error).splitlines()[-1]
-    progress.say(f"The pull failed, so a node image of Kubernetes {kubernetes} is built on this machine: {reason}")
-    _replaced_by_local_image.add(official_name)
 
 
 def _pull(engine: Engine, name: str, attempts: int) -> None:

@@ -24,9 +24,7 @@ class ClusterReader:
     def __init__(self, context: str, kubeconfig: str | None) -> None:
         if kubeconfig is not None and not Path(kubeconfig).is_file():
             raise InputError(f"--kubeconfig {kubeconfig} is not a file. Check the path.")
-        self._kubectl: list[str | Path] = [
-            shutil.which("kubectl") or binaries.find("kubectl", pins.LOCAL_IMAGE_KUBERNETES)
-        ]
+        self._kubectl: list[str | Path] = [shutil.which("kubectl") or binaries.find("kubectl", pins.DEFAULT_KUBERNETES)]
         if kubeconfig is not None:
             self._kubectl.append(f"--kubeconfig={kubeconfig}")
         self._context = context

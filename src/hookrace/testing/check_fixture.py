@@ -8,6 +8,7 @@ from hookrace.checks.pipeline import run_check
 from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.config import Command, Config, PathLike, Topic, load_check_configs, option_fields
 from hookrace.core.result import Result
+from hookrace.machine.pins import DEFAULT_KUBERNETES
 from hookrace.runner.session import Session
 
 
@@ -38,7 +39,9 @@ def _with_cluster(config: Config, cluster: ClusterSettings) -> Config:
 
     Charts are then rendered for the right Kubernetes version, and commands that reproduce a finding use that version.
     """
-    is_default = cluster.has_default_version and not config.kubernetes_version
+    is_default = (
+        cluster.kubernetes_version == DEFAULT_KUBERNETES and not cluster.node_image and not config.kubernetes_version
+    )
     return replace(
         config, kubernetes_version=None if is_default else cluster.kubernetes_version, kind_image=cluster.node_image
     )

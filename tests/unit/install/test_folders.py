@@ -41,7 +41,7 @@ def test_a_broken_link_is_not_skipped():
 
 
 def test_each_object_of_a_kustomization_is_at_its_own_file_and_line(monkeypatch):
-    monkeypatch.setenv("PATH", str(binaries.find("kubectl", pins.LOCAL_IMAGE_KUBERNETES, None).parent), prepend=":")
+    monkeypatch.setenv("PATH", str(binaries.find("kubectl", pins.DEFAULT_KUBERNETES, None).parent), prepend=":")
     hooks = text_of(configuration(webhook("a.example.com"), webhook("b.example.com")))
     Path("base").mkdir()
     Path("base/hooks.yaml").write_text(hooks)

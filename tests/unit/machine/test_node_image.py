@@ -27,6 +27,7 @@ def test_newer_versions_have_official_images(choice, asked, tag):
 
 
 def test_any_newer_version_needs_only_its_image():
+    assert ClusterSettings().kubernetes_version == "1.34"
     assert ClusterSettings("1.40", "kindest/node:v1.40.0").kubernetes_version == "1.40"
     with pytest.raises(InputError, match=r"--kind-image kindest/node:v1\.40"):
         ClusterSettings("1.40")

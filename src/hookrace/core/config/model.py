@@ -498,7 +498,7 @@ class Config:
                 _CLUSTERS,
                 "MINOR",
                 "The Kubernetes minor version of the test cluster, from 1.29 to 1.37. Default: the version in "
-                "--kind-image if that is given, otherwise 1.35, or 1.34 with the local node image.",
+                "--kind-image if that is given, otherwise 1.34.",
             ),
         ),
     ] = None

@@ -37,7 +37,7 @@ def build_probes(
     manifest: Manifest,
     extra: Sequence[Document] = (),
     workload: Sequence[Object] = (),
-    kubernetes: str = pins.LOCAL_IMAGE_KUBERNETES,
+    kubernetes: str = pins.DEFAULT_KUBERNETES,
 ) -> ProbePlan:
     """Plan the probes for a manifest.
 

@@ -45,7 +45,7 @@ class TargetCatalog:
     """
 
     def __init__(
-        self, manifest: Manifest, extra_objects: Sequence[Object], kubernetes: str = pins.LOCAL_IMAGE_KUBERNETES
+        self, manifest: Manifest, extra_objects: Sequence[Object], kubernetes: str = pins.DEFAULT_KUBERNETES
     ) -> None:
         self._manifest = manifest
         # From 1.37, the feature gate ExcludeAdmissionWebhookVirtualResources is on by default.

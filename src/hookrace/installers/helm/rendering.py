@@ -26,7 +26,7 @@ class HelmOptions:
     set_arguments: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set, which may contain secrets
     release_name: str | None = None  # the Helm release name
     binary: str | None = None  # the Helm executable to use, if the user chose one
-    kubernetes_version: str = pins.LOCAL_IMAGE_KUBERNETES  # the minor version for --kube-version
+    kubernetes_version: str = pins.DEFAULT_KUBERNETES  # the Kubernetes minor version that is passed as --kube-version
     set_string_arguments: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set-string
     skips_crds: bool = False
     is_upgrade: bool = False  # the value of `.Release.IsUpgrade`

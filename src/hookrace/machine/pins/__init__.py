@@ -22,10 +22,7 @@ KUBERNETES = {
     "1.33": "1.33.4",
     "1.34": "1.34.3",
 }
-# The default version of the local node image, which is the newest for which packages can be pinned.
-LOCAL_IMAGE_KUBERNETES = "1.34"
-# The default version of the official node image, which is the newest that the pinned kind can boot.
-OFFICIAL_IMAGE_KUBERNETES = "1.35"
+DEFAULT_KUBERNETES = "1.34"
 # These versions have only an official node image.
 OFFICIAL_ONLY = {"1.35": "1.35.0", "1.36": "1.36.1", "1.37": "1.37.0"}
 
