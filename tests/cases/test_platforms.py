@@ -46,6 +46,7 @@ RUNS = {
     ),
     "no-node-to-spare": Run(BASE_INSTALL.edited(TWO_REPLICAS, ADD_DISRUPTION_BUDGET), "drain", nodes=1),
     "proved": Run(MUTUAL_DEADLOCK, "outage", prove=True),
+    "proved-leases": Run(EXTRA_FAULTS["gates-leases"].install, "restart", prove=True),
     "proved-drift": Run(PLACEHOLDER_CA_BUNDLE.with_options(tool="argocd"), "cold-start", prove=True),
     "argocd": Run(HARDENED_INSTALL.with_options(tool="argocd"), "restore,upgrade,uninstall,interrupted,enforcer"),
     "flux": Run(HARDENED_INSTALL.with_options(tool="flux"), "restore,upgrade,uninstall,interrupted,enforcer"),
@@ -89,7 +90,9 @@ def test_a_drain_cordons_each_worker_and_is_blocked_only_without_a_spare_node(ch
     assert evidence_of(crowded.only_finding("drain-blocked"), crowded.variants[0])[0].data["has_no_room"]
 
 
-@pytest.mark.parametrize(("name", "finding"), [("proved", "deadlock"), ("proved-drift", "drift-fight")])
+@pytest.mark.parametrize(
+    ("name", "finding"), [("proved", "deadlock"), ("proved-leases", "deadlock"), ("proved-drift", "drift-fight")]
+)
 def test_the_findings_patch_is_proved(checked, name, finding):
     assert checked[name].only_finding(finding).proved, checked[name].only_finding(finding).proof
 

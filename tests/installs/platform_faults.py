@@ -196,7 +196,7 @@ EXTRA_FAULTS = {
                 "[coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases]",
             )
         ),
-        (add_webhook_field(EXCLUDE_NAMESPACES % "kube-system"),),
+        (add_webhook_field(EXCLUDE_NAMESPACES % "kube-system, kube-node-lease"),),
     ),
     "certificate-in-a-later-wave": Fault(
         "install-fails",

@@ -70,8 +70,11 @@ def _deadlock_with_kubernetes(evidence: Evidence, phase: str, when: str) -> Iter
         elif not refused.events[-1].namespace:  # A namespaceSelector does not apply to a Node.
             advice, patch = exclude_system_users(webhooks, name_webhooks(webhooks))
         else:
-            advice = common_advice.exclude_namespaces(["kube-system"], webhooks, name_webhooks(webhooks))
-            patch = exclude_namespaces(webhooks, ["kube-system"])
+            namespaces = ["kube-system"]
+            if any(refusal.resource == "leases" for refusal in refused.events):
+                namespaces.append("kube-node-lease")  # Otherwise the same rule would keep new nodes from joining.
+            advice = common_advice.exclude_namespaces(namespaces, webhooks, name_webhooks(webhooks))
+            patch = exclude_namespaces(webhooks, namespaces)
         title = workload_title(server.ref)
         server_waits = Step(waits=title, on=component, why=system_components.DEPENDENCY_DESCRIPTIONS[component])
         component_waits = Step(waits=component, on=title, why=_needs_admission(webhooks[0], refused.events[-1]))
