@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from corpus import namespace_for
-from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed
+from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, processor_seconds, timed
 
 from hookrace.machine import cache as user_cache
 
@@ -34,11 +34,12 @@ def _released_python() -> list[str]:
 
 
 def _boot_processor_seconds(python: Sequence[str]) -> float:
-    return float(
-        subprocess.run(
-            [*python, Path(__file__).with_name("one_boot.py")], check=True, capture_output=True, text=True
-        ).stdout
-    )
+    """Use the command, which is the same in every release."""
+    began = processor_seconds()
+    subprocess.run([*python, "-m", "hookrace", "up"], check=True, capture_output=True)
+    seconds = processor_seconds() - began
+    subprocess.run([*python, "-m", "hookrace", "down"], check=True, capture_output=True)
+    return seconds
 
 
 @cache

@@ -8,14 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hookrace.cluster import create
 from hookrace.cluster.settings import ClusterSettings
+from hookrace.core.result import Result
 from hookrace.report import store
-
-if TYPE_CHECKING:  # one_boot.py imports this module under the last release too, where Result is in another module.
-    from hookrace.core.result import Result
 
 OUT = Path("hookrace-out/bench")
 HOOKRACE = (sys.executable, "-m", "hookrace")
@@ -29,7 +26,7 @@ class Run:
     processor_seconds: float  # of the whole machine
     megabytes: float
     status: int
-    result: "Result"
+    result: Result
 
 
 def processor_seconds() -> float:

@@ -24,12 +24,10 @@ OTHER_SELECTOR = (
 OLD = Install("cases/accept-hides/old.yaml")
 SELF_REGISTERING = Install("cases/self-registered/bad.yaml")
 REGISTERED = Install("cases/self-registered/runtime-dump.yaml")
-CALLS_ANOTHER_NAMESPACE = ("namespace: acme, path", "namespace: elsewhere, path")
+CALLED_BY_URL = ("service: {name: gate, namespace: acme, path: /check}", "url: 'https://far.invalid'")
 RUNS = {
     "own-server-left": Run(replace(SELF_REGISTERING, registered=REGISTERED), "uninstall"),
-    "external-server-left": Run(
-        replace(SELF_REGISTERING, registered=REGISTERED.edited(CALLS_ANOTHER_NAMESPACE)), "uninstall"
-    ),
+    "external-server-left": Run(replace(SELF_REGISTERING, registered=REGISTERED.edited(CALLED_BY_URL)), "uninstall"),
     "invalid": Run(INVALID.edited(BAD_MAP, WRONG_GROUP), "enforcer"),
     "valid": Run(INVALID.edited((", maxUnavailable: 0", ""), WIDGET), "enforcer"),
     "invalid-server": Run(
