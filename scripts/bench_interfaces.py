@@ -45,9 +45,12 @@ def _quickest(command: Sequence[str], folder: Path, environment: Mapping[str, st
 
 
 def _seconds_for_copies(copies: int) -> dict[str, float]:
-    """Each copy of the install has its own namespace, API group and names."""
+    """Each copy of the install has its own namespace and names. No webhook intercepts another copy's pods."""
+    names = [f"tagger{number}x" for number in range(copies)]
     text = CAREFUL_INSTALL.read_text()
-    documents = [text.replace("acme", f"acme{number}").replace("gate", f"gate{number}x") for number in range(copies)]
+    documents = [
+        text.replace("tagger", name).replace(f"values: [{name},", f"values: [{', '.join(names)},") for name in names
+    ]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "install.yaml")
         path.write_text("\n---\n".join(documents))
